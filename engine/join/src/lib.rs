@@ -1,0 +1,1 @@
+//! Merge, hash and nested-loop joins over Tenon's tables

@@ -1,0 +1,1 @@
+//! HiveQL over Tenon's tables, planned on DataFusion

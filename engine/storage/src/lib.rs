@@ -1,0 +1,1 @@
+//! A warehouse of partitioned, bucketed, sorted tables, read through io_uring
