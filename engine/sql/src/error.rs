@@ -1,0 +1,230 @@
+//! What can go wrong in a statement, said in a user's words.
+
+use std::fmt::Display;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use datafusion::sql::sqlparser::parser::ParserError;
+use regex::{Captures, Regex};
+
+/// Why a statement failed. `Display` gives a sentence to show to the user.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The statement or its data is wrong. The text gives the cause and the likely fix.
+    #[error("{0}")]
+    Invalid(String),
+    /// The system refused to read or write a file.
+    #[error("{}: {cause}", path.display())]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: Arc<io::Error>,
+    },
+    /// The statement asks for something that Tenon does not do. The text is a whole sentence.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The statement is fine, but the engine could not finish it.
+    #[error("{0}")]
+    Engine(String),
+}
+
+/// The result of a statement, or of a step of one.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// An [`Error::Invalid`].
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid(message.into())
+    }
+
+    /// An [`Error::Unsupported`] that says "`feature` is not supported".
+    pub fn unsupported(feature: impl Display) -> Self {
+        Self::Unsupported(format!("{feature} is not supported"))
+    }
+
+    /// For `map_err`: names the file on which an I/O call failed.
+    pub fn io(path: &Path) -> impl Fn(io::Error) -> Self + '_ {
+        move |cause| Self::Io { path: path.to_owned(), cause: Arc::new(cause) }
+    }
+
+    /// Says where the problem lies, unless the error already names a file.
+    pub fn within(self, place: impl Display) -> Self {
+        match self {
+            Self::Invalid(message) => Self::Invalid(format!("{place}: {message}")),
+            Self::Unsupported(message) => Self::Unsupported(format!("{place}: {message}")),
+            Self::Engine(message) => Self::Engine(format!("{place}: {message}")),
+            Self::Io { .. } => self,
+        }
+    }
+
+    /// Digs through the libraries' wrappers to the error that started it all.
+    fn from_cause(error: &(dyn std::error::Error + 'static)) -> Self {
+        if let Some(own) = error.downcast_ref::<Self>() {
+            own.clone()
+        } else if let Some(error) = error.downcast_ref() {
+            Self::from_datafusion(error)
+        } else if let Some(error) = error.downcast_ref::<Arc<DataFusionError>>() {
+            Self::from_datafusion(error)
+        } else if let Some(error) = error.downcast_ref() {
+            Self::from_arrow(error)
+        } else {
+            Self::Engine(error.to_string())
+        }
+    }
+
+    fn from_datafusion(error: &DataFusionError) -> Self {
+        use DataFusionError as Df;
+        match error {
+            Df::External(cause) => Self::from_cause(cause.as_ref()),
+            Df::ArrowError(cause, _) => Self::from_arrow(cause),
+            Df::Context(_, cause) | Df::Diagnostic(_, cause) => Self::from_datafusion(cause),
+            Df::Shared(cause) => Self::from_datafusion(cause),
+            Df::Collection(causes) if !causes.is_empty() => Self::from_datafusion(&causes[0]),
+            Df::SQL(cause, _) => Self::Invalid(match cause.as_ref() {
+                ParserError::TokenizerError(text) | ParserError::ParserError(text) => text.clone(),
+                ParserError::RecursionLimitExceeded => "the statement nests too deeply".into(),
+            }),
+            Df::NotImplemented(text) => Self::not_implemented(text),
+            Df::Plan(_) | Df::SchemaError(..) | Df::Execution(_) | Df::Configuration(_) => {
+                Self::Invalid(reword(&error.message()))
+            }
+            Df::Internal(text) => Self::Engine(reword(text)),
+            Df::ResourcesExhausted(text) => {
+                Self::Engine(format!("out of memory; a higher --memory-limit may help. {text}"))
+            }
+            _ => Self::Engine(reword(&error.message())),
+        }
+    }
+
+    fn from_arrow(error: &ArrowError) -> Self {
+        match error {
+            ArrowError::ExternalError(cause) => Self::from_cause(cause.as_ref()),
+            ArrowError::NotYetImplemented(text) => Self::not_implemented(text),
+            ArrowError::DivideByZero => Self::invalid("division by zero"),
+            ArrowError::CastError(_)
+            | ArrowError::ParseError(_)
+            | ArrowError::ComputeError(_)
+            | ArrowError::ArithmeticOverflow(_)
+            | ArrowError::InvalidArgumentError(_) => Self::Invalid(reword(&error.to_string())),
+            _ => Self::Engine(reword(&error.to_string())),
+        }
+    }
+
+    fn not_implemented(text: &str) -> Self {
+        let text = reword(text);
+        let says_so = text.to_lowercase().contains("support");
+        Self::Unsupported(if says_so { text } else { format!("not supported: {text}") })
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        Self::from_datafusion(&error)
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::from_arrow(&error)
+    }
+}
+
+impl From<tenon_format::Error> for Error {
+    fn from(error: tenon_format::Error) -> Self {
+        match error {
+            tenon_format::Error::Invalid(message) => Self::Invalid(message),
+            tenon_format::Error::Unsupported(_) => Self::Unsupported(error.to_string()),
+            tenon_format::Error::Damaged(message) => Self::Engine(message),
+        }
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+/// The labels that the libraries put before a message, also when quoting one inside another, and
+/// their remarks about themselves.
+static LIBRARY_NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x)
+        \b(Arrow|Execution|External|Internal|Schema|Cast|Compute|Parser|Parquet|IO|Io
+           |Invalid\ argument|Parquet\ argument)\ error:\ |Error\ during\ planning:\ |
+        This\ feature\ is\ not\ implemented:\ |External:\ |\b(NativeType|TypeSignatureClass)::|
+        \nThis\ issue\ was\ likely\ caused.*|\nColumn\ names\ are\ case\ sensitive.*";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// An Arrow type's name, with the parameters or the literal that may follow it.
+static ARROW_TYPE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?x)
+        \b(Utf8View|LargeUtf8|Utf8|BinaryView|LargeBinary|U?Int(?:8|16|32|64)|Float(?:16|32|64)
+           |Date(?:32|64)|Decimal(?:32|64|128|256)|Boolean|Timestamp|(?:Large|FixedSize)?List)\b
+        (?:\(("[^"]*"|[^()]*)\))?"#;
+    Regex::new(pattern).expect("the pattern is valid")
+});
+
+/// Rewrites a library's message in HiveQL's terms.
+pub(crate) fn reword(message: &str) -> String {
+    let message = LIBRARY_NOISE.replace_all(message, "");
+    let reworded = ARROW_TYPE.replace_all(&message, |found: &Captures| {
+        match (hive_type_name(&found[1]), found.get(2).map(|within| within.as_str())) {
+            ("ARRAY", Some(element)) => format!("ARRAY<{}>", reword(element)),
+            ("DECIMAL", Some(digits)) => format!("DECIMAL({digits})"),
+            (name @ "TIMESTAMP", _) | (name, None) => name.to_owned(),
+            (_, Some(literal)) => literal.to_owned(),
+        }
+    });
+    reworded.into_owned()
+}
+
+fn hive_type_name(arrow_name: &str) -> &'static str {
+    match arrow_name {
+        "Boolean" => "BOOLEAN",
+        "Int8" => "TINYINT",
+        "Int16" | "UInt8" => "SMALLINT",
+        "Int32" | "UInt16" => "INT",
+        "Int64" | "UInt32" | "UInt64" => "BIGINT",
+        "Float16" | "Float32" => "FLOAT",
+        "Float64" => "DOUBLE",
+        "Date32" | "Date64" => "DATE",
+        "Timestamp" => "TIMESTAMP",
+        "BinaryView" | "LargeBinary" => "BINARY",
+        name if name.starts_with("Decimal") => "DECIMAL",
+        name if name.ends_with("List") => "ARRAY",
+        _ => "STRING",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_survives_a_trip_through_datafusion_and_arrow() {
+        let sent = DataFusionError::from(Error::invalid("'Int32' is no number"));
+        let wrapped = DataFusionError::from(ArrowError::from(sent.context("in a rule")));
+        let back = Error::from(DataFusionError::Shared(Arc::new(wrapped)));
+        assert!(matches!(back, Error::Invalid(text) if text == "'Int32' is no number"));
+    }
+
+    #[test]
+    fn library_messages_use_hive_words() {
+        let plan = "Execution error: cannot add Utf8View to Decimal128(10, 2) in Int64(1) + a";
+        let error = Error::from(DataFusionError::Plan(plan.into()));
+        assert_eq!(error.to_string(), "cannot add STRING to DECIMAL(10, 2) in 1 + a");
+        let cast = ArrowError::CastError("from List(Int32) to Timestamp(µs)".into());
+        assert_eq!(Error::from(cast).to_string(), "from ARRAY<INT> to TIMESTAMP");
+    }
+
+    #[test]
+    fn io_errors_name_the_file() {
+        let error = Error::io(Path::new("a/b"))(io::Error::other("disk full"));
+        assert_eq!(error.to_string(), "a/b: disk full");
+    }
+}

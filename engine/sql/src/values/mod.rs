@@ -1,0 +1,17 @@
+//! Values as Hive prints, parses and converts them, a whole array at a time.
+
+mod calendar;
+mod convert;
+mod misfit;
+mod number;
+mod parse;
+mod print;
+mod spelling;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use convert::convert;
+pub use misfit::Misfit;
+pub use parse::{Rules, parse, parse_value};
+pub use print::Printer;
+pub use spelling::Spelling;
