@@ -1,1 +1,42 @@
-//! A HiveQL parser
+//! A HiveQL parser: text in, typed statements out.
+//!
+//! [`split`] cuts a script into [`Source`]s. [`Source::parse`] substitutes variables and gives a
+//! [`Statement`], or an [`Error`] that [`Source::render`] shows in its place in the script.
+//!
+//! ```
+//! use tenon_hiveql::{Statement, split};
+//!
+//! for source in split("SET hivevar:db = ${db}; RESET;") {
+//!     match source.parse(|_namespace, _name| Some("sales".into())) {
+//!         Ok(Statement::Set { value, .. }) => assert_eq!(value, "sales"),
+//!         Ok(other) => assert_eq!(other, Statement::Reset(vec![])),
+//!         Err(error) => panic!("{}", source.render(&error)),
+//!     }
+//! }
+//! ```
+//!
+//! Queries come out as [`sqlparser`] trees, in a form that means to DataFusion's planner what the
+//! text means to Hive. Names are in lower case everywhere.
+
+#[expect(dead_code)]
+mod annotations;
+#[expect(dead_code)]
+mod error;
+#[expect(dead_code)]
+mod header;
+mod parser;
+mod script;
+mod statement;
+mod variables;
+
+pub use annotations::{Annotations, Sample, SampleKey, take_annotations};
+pub use error::{Error, Result, byte_range};
+pub use header::{Header, column_name};
+pub use script::{Source, is_complete, split};
+pub use statement::*;
+pub use variables::Namespace;
+
+/// Parses one statement, with no variables. A final `;` is allowed.
+pub fn parse(text: &str) -> Result<Statement> {
+    parser::statement(&variables::Expanded::verbatim(text))
+}
