@@ -44,7 +44,7 @@ impl Printer {
         Ok(Self { nulls, null_text: b"null", print })
     }
 
-    pub(super) fn plain(array: &ArrayRef) -> Result<Self> {
+    pub(crate) fn plain(array: &ArrayRef) -> Result<Self> {
         Ok(Self { nulls: array.logical_nulls(), null_text: b"NULL", print: values(array)? })
     }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use chrono::{Month, NaiveTime};
 use tenon_format::ColumnType;
 
-use super::misfit::Problem;
+use super::misfit::{Misfit, Problem};
 
 /// What is known of a file's conventions. While one is unknown, a value that depends on it is an
 /// error.
@@ -30,6 +30,19 @@ impl Spelling {
                 self.decimal_comma = only(&|comma| ungroup(text, comma, &mut String::new()));
             }
             _ => {}
+        }
+    }
+
+    /// Refuses a number like `1.500` while the decimal mark is unknown.
+    pub fn check_mark(self, text: &str, column_type: ColumnType) -> Result<(), Misfit> {
+        let is_ambiguous = self.decimal_comma.is_none()
+            && is_number(column_type)
+            && text.contains('.')
+            && ungroup(text.trim(), true, &mut String::new());
+        if is_ambiguous {
+            Err(Misfit::new(0, text, column_type, Problem::AmbiguousNumber))
+        } else {
+            Ok(())
         }
     }
 
@@ -113,12 +126,10 @@ fn ungroup(text: &str, decimal_comma: bool, plain: &mut String) -> bool {
 fn date(text: &str, day_first: Option<bool>, plain: &mut String) -> Result<(), Problem> {
     let (day, time) = split_off_time(text);
     let (year, month, day) = year_month_day(day, day_first)?;
-    let written = if time.is_empty() {
-        write!(plain, "{year}-{month}-{day}")
-    } else if let Some(time) = twelve_hour_time(time) {
-        write!(plain, "{year}-{month}-{day} {time}")
-    } else {
-        write!(plain, "{year}-{month}-{day} {time}")
+    let written = match twelve_hour_time(time) {
+        Some(converted) => write!(plain, "{year}-{month}-{day} {converted}"),
+        None if time.is_empty() => write!(plain, "{year}-{month}-{day}"),
+        None => write!(plain, "{year}-{month}-{day} {time}"),
     };
     written.map_err(|_| Problem::Malformed)
 }

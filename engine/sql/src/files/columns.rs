@@ -1,0 +1,248 @@
+//! Where each of a table's columns comes from: the statement, a folder's name or the file.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, RecordBatch, RecordBatchOptions, Scalar, UInt32Array, new_null_array,
+};
+use arrow::compute::kernels::cmp::distinct;
+use arrow::compute::take;
+use arrow::datatypes::{Field, SchemaRef};
+use tenon_format::ColumnType;
+
+use super::discover::{DataFile, folder_values};
+use super::partition::PartitionValue;
+use super::read::{Purpose, ReadOptions};
+use crate::error::{Error, Result};
+use crate::values::{Printer, parse_value};
+
+/// A column of the table.
+pub(super) struct Column {
+    pub name: String,
+    pub column_type: ColumnType,
+}
+
+/// What all the files of one read share.
+pub(super) struct Table {
+    pub options: ReadOptions,
+    pub columns: Vec<Column>,
+    pub projection: Vec<usize>,
+    projected_schema: SchemaRef,
+}
+
+impl Table {
+    pub fn new(options: &ReadOptions) -> Result<Self> {
+        let column = |field: &Arc<Field>| {
+            let column_type = ColumnType::of_field(field).ok_or_else(|| {
+                Error::unsupported(format!("the type of column {}", field.name()))
+            })?;
+            Ok(Column { name: field.name().to_lowercase(), column_type })
+        };
+        let columns: Vec<_> = options.schema.fields().iter().map(column).collect::<Result<_>>()?;
+        let projection = options.projection.clone().unwrap_or_else(|| (0..columns.len()).collect());
+        let projected_schema = Arc::new(options.schema.project(&projection)?);
+        Ok(Self { options: options.clone(), columns, projection, projected_schema })
+    }
+
+    /// Whether a file's named columns may differ from the table's.
+    fn tolerates_other_columns(&self) -> bool {
+        self.options.lenient || self.options.purpose == Purpose::Scan
+    }
+}
+
+/// For each of the table's columns, its position among a file's columns.
+pub(super) type Positions = Vec<Option<usize>>;
+
+/// A table's columns, as one file provides them.
+#[derive(Clone)]
+pub(super) struct FileColumns {
+    pub table: Arc<Table>,
+    pub path: PathBuf,
+    /// For each column, an array of one row if the statement or a folder gives its value.
+    constants: Vec<Option<ArrayRef>>,
+}
+
+impl FileColumns {
+    pub fn new(table: Arc<Table>, file: &DataFile) -> Result<Self> {
+        let constants =
+            constants(&table, file).map_err(|error| error.within(file.path.display()))?;
+        Ok(Self { table, path: file.path.clone(), constants })
+    }
+
+    /// The columns that the file itself must provide, with their positions in the table.
+    pub fn needed(&self) -> impl Iterator<Item = (usize, &Column)> {
+        self.table.columns.iter().enumerate().filter(|(index, _)| self.constants[*index].is_none())
+    }
+
+    /// The needed columns' names, for a message.
+    pub fn needed_names(&self) -> String {
+        list(self.needed().map(|(_, column)| column.name.as_str()))
+    }
+
+    /// The positions in a file that has `width` unnamed columns in the table's order.
+    pub fn in_order(&self, width: usize) -> Positions {
+        let mut positions = vec![None; self.constants.len()];
+        for (position, (index, _)) in self.needed().take(width).enumerate() {
+            positions[index] = Some(position);
+        }
+        positions
+    }
+
+    /// Finds the columns among names in any case. Failing that, `Order Date` is `order_date`.
+    pub fn find(&self, names: &[&str]) -> Positions {
+        let mut positions = vec![None; self.table.columns.len()];
+        let mut is_taken = vec![false; names.len()];
+        for ignored in [&[][..], &[' ', '_', '-']] {
+            let key = |name: &str| name.trim().to_lowercase().replace(ignored, "");
+            let free = (0..names.len()).rev().filter(|at| !is_taken[*at]);
+            let mut free: HashMap<_, _> = free.map(|at| (key(names[at]), at)).collect();
+            for (position, column) in positions.iter_mut().zip(&self.table.columns) {
+                *position = position.or_else(|| free.remove(&key(&column.name)));
+                position.inspect(|at| is_taken[*at] = true);
+            }
+        }
+        positions
+    }
+
+    /// Like [`find`](Self::find), but an error if the names do not match the table's.
+    pub fn by_name(&self, names: &[&str]) -> Result<Positions> {
+        let positions = self.find(names);
+        let unused = (0..names.len()).filter(|at| !positions.contains(&Some(*at)));
+        let unknown: Vec<_> =
+            unused.map(|at| names[at].trim()).filter(|name| !name.is_empty()).collect();
+        let is_column =
+            |name: &str| self.table.columns.iter().any(|c| c.name == name.to_lowercase());
+        if let Some(twice) = unknown.iter().find(|name| is_column(name)) {
+            return Err(Error::invalid(format!(
+                "two columns are named {twice}. Rename or remove one"
+            )));
+        }
+        let is_tolerated =
+            self.table.tolerates_other_columns() && positions.iter().any(Option::is_some);
+        let first_partition = positions.len() - self.table.options.partition_columns;
+        let missing: Vec<_> = self
+            .needed()
+            .filter(|(index, _)| {
+                positions[*index].is_none() && (!is_tolerated || *index >= first_partition)
+            })
+            .collect();
+        if let Some((index, column)) = missing.first() {
+            let likeness = |name: &&&str| strsim::jaro_winkler(&name.to_lowercase(), &column.name);
+            let fix = match unknown.iter().find(|name| likeness(name) > 0.8) {
+                Some(alike) => format!("Is {alike} meant to be {}?", column.name),
+                None if *index >= first_partition => {
+                    format!("Give its value with PARTITION ({} = ...)", column.name)
+                }
+                None => {
+                    "Make the names agree, or SET tenon.text.lenient = true to load NULL".into()
+                }
+            };
+            return Err(Error::invalid(format!(
+                "the file has no column {}; its columns are {}. {fix}",
+                list(missing.iter().map(|(_, column)| column.name.as_str())),
+                list(names.iter().copied()),
+            )));
+        }
+        if !unknown.is_empty() && !is_tolerated {
+            return Err(Error::invalid(format!(
+                "the table has no column {}. Add it to the table, or \
+                 SET tenon.text.lenient = true to leave it out",
+                list(unknown.into_iter())
+            )));
+        }
+        Ok(positions)
+    }
+
+    /// Makes a batch of the projected columns. `read` gives the one at a position of the file.
+    pub fn batch(
+        &self,
+        rows: usize,
+        positions: &Positions,
+        read: impl Fn(usize, &Column) -> Result<ArrayRef>,
+    ) -> Result<RecordBatch> {
+        let array = |&index: &usize| {
+            let column = &self.table.columns[index];
+            match (positions[index], &self.constants[index]) {
+                (Some(position), None) => read(position, column),
+                (Some(position), Some(constant)) => {
+                    let array = read(position, column)?;
+                    check_agreement(&array, constant, column, &self.path).map(|()| array)
+                }
+                (None, Some(constant)) => {
+                    Ok(take(constant, &UInt32Array::from_value(0, rows), None)?)
+                }
+                (None, None) => Ok(new_null_array(&column.column_type.data_type(), rows)),
+            }
+        };
+        let arrays = self.table.projection.iter().map(array).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(
+            self.table.projected_schema.clone(),
+            arrays,
+            &options,
+        )?)
+    }
+}
+
+fn constants(table: &Table, file: &DataFile) -> Result<Vec<Option<ArrayRef>>> {
+    let is_column = |name: &String| table.columns.iter().any(|column| column.name == *name);
+    if let Some((name, _)) = file.partition.iter().find(|(name, _)| !is_column(name))
+        && !table.tolerates_other_columns()
+    {
+        return Err(Error::invalid(format!(
+            "its folder gives a value for {name}, but the table has no such column. Add it to the \
+             table, name one such folder, or SET tenon.text.lenient = true to leave it out"
+        )));
+    }
+    let whole_path = file.path.parent().map(folder_values).unwrap_or_default();
+    let first_partition = table.columns.len() - table.options.partition_columns;
+    let constant = |(index, column): (usize, &Column)| {
+        let value_in = |values: &[PartitionValue]| {
+            let found = values.iter().rfind(|(name, _)| *name == column.name);
+            let parsed = found.map(|(_, text)| {
+                parse_value(text.as_deref(), column.column_type, table.options.lenient)
+            });
+            parsed.transpose().map_err(|misfit| misfit.in_column(&column.name))
+        };
+        match (value_in(&table.options.partition)?, value_in(&file.partition)?) {
+            (Some(stated), Some(found)) => {
+                check_agreement(&found, &stated, column, Path::new("its folder"))?;
+                Ok(Some(stated))
+            }
+            (None, None) if index >= first_partition => value_in(&whole_path),
+            (stated, found) => Ok(stated.or(found)),
+        }
+    };
+    table.columns.iter().enumerate().map(constant).collect()
+}
+
+/// A value given twice must be the same both times: picking either could misplace rows.
+fn check_agreement(
+    found: &ArrayRef,
+    given: &ArrayRef,
+    column: &Column,
+    holder: &Path,
+) -> Result<()> {
+    let Some(row) = distinct(found, &Scalar::new(given))?.values().set_indices().next() else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!(
+        "{} has '{}' for {}, but the partition's value is '{}'. Leave the value out of the \
+         PARTITION clause, or move the file to the folder that it belongs in",
+        holder.display(),
+        Printer::plain(found)?.text(row),
+        column.name,
+        Printer::plain(given)?.text(0),
+    )))
+}
+
+fn list<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    const SHOWN_MAX: usize = 20;
+    let mut names: Vec<_> = names.take(SHOWN_MAX + 1).collect();
+    if let Some(rest) = names.get_mut(SHOWN_MAX) {
+        *rest = "...";
+    }
+    names.join(", ")
+}

@@ -1,0 +1,328 @@
+//! Working out, from a file's name and first lines, how its text maps to the table's columns.
+
+use std::iter::once;
+
+use super::source::Source;
+use super::tokenize::{Dialect, Record, Records};
+use crate::error::{Error, Result};
+use crate::files::columns::{FileColumns, Positions};
+use crate::files::format::{RowFormat, TextFormat};
+use crate::files::read::Purpose;
+use crate::values::{Rules, Spelling, parse};
+
+/// This much of a file is looked at, or more to reach the end of its first line.
+const SAMPLE_BYTES: usize = 64 << 10;
+const SAMPLE_BYTES_MAX: usize = 4 << 20;
+
+/// The header is among this many rows.
+const HEADER_ROWS_MAX: usize = 50;
+
+/// The separators that people use.
+pub(super) const SEPARATORS: [u8; 5] = *b",;\t|\x01";
+
+/// How one file's text is read.
+pub(super) struct Layout {
+    pub dialect: Dialect,
+    pub rules: Rules,
+    /// The lines before the first row.
+    pub skipped_lines: usize,
+    pub positions: Positions,
+    /// The fields that a row has.
+    pub width: usize,
+    /// Some files end every row with a separator. Where the first row does not, an empty field too
+    /// many is the sign of shifted columns.
+    pub padded_width: usize,
+    /// Positions under an empty header, which must be empty too.
+    pub unnamed: Vec<usize>,
+}
+
+impl Layout {
+    pub fn of(source: &Source, extension: &str, columns: &FileColumns) -> Result<Self> {
+        let format = &columns.table.options.text;
+        let (text, terminator) = first_lines(source, format.terminator)?;
+        let sampler = Sampler { text, terminator, columns, format };
+        let layout =
+            sampler.layout(extension).map_err(|error| error.within(source.path.display()))?;
+        let sample = sampler.sample(layout.dialect);
+        let first_row =
+            sample.rows_after(layout.skipped_lines).first().map(|row| sample.block.values(row));
+        let is_split_in_quotes = |value: &&str| value.starts_with('"') && !value.ends_with('"');
+        let padded = first_row.filter(|values| !values.iter().any(is_split_in_quotes));
+        Ok(Self {
+            padded_width: padded.map_or(0, |values| values.len()).max(layout.width),
+            ..layout
+        })
+    }
+}
+
+/// The first whole lines, and what ends them: old Macs use a carriage return alone.
+fn first_lines(source: &Source, declared: u8) -> Result<(String, u8)> {
+    let (mut input, mut bytes) = (source.after_lines(0, declared)?.0, Vec::new());
+    let mut is_all = false;
+    while !is_all && !bytes.contains(&declared) && bytes.len() < SAMPLE_BYTES_MAX {
+        is_all = source.read(&mut input, SAMPLE_BYTES.max(bytes.len()), &mut bytes)?;
+    }
+    let has_returns_only = declared == b'\n' && !bytes.contains(&b'\n') && bytes.contains(&b'\r');
+    let terminator = if has_returns_only { b'\r' } else { declared };
+    bytes.extend(is_all.then_some(terminator));
+    Ok((String::from_utf8_lossy(&bytes).into_owned(), terminator))
+}
+
+struct Sampler<'a> {
+    text: String,
+    terminator: u8,
+    columns: &'a FileColumns,
+    format: &'a TextFormat,
+}
+
+/// The first lines as one dialect reads them, less the blank rows.
+struct Sample {
+    dialect: Dialect,
+    block: Records,
+}
+
+impl Sample {
+    /// The line on which a row starts, from 0.
+    fn line(&self, record: &Record) -> usize {
+        self.block.lines_before(record.offset as usize, self.dialect.terminator)
+    }
+
+    fn rows_after(&self, lines: usize) -> &[Record] {
+        &self.block.records[self.block.records.partition_point(|row| self.line(row) < lines)..]
+    }
+
+    /// Whether a row has `width` fields, or more that are empty.
+    fn has_width(&self, record: &Record, width: usize) -> bool {
+        let values = self.block.values(record);
+        values.get(width..).is_some_and(|extra| extra.iter().all(|value| value.is_empty()))
+    }
+}
+
+impl Sampler<'_> {
+    fn layout(&self, extension: &str) -> Result<Layout> {
+        let format = self.format;
+        let usual = match (format.row_format, extension) {
+            (RowFormat::Csv, _) => {
+                return self.with_spelling(self.in_order(self.csv_dialect(format.separator)));
+            }
+            (_, "csv") => b',',
+            (_, "tsv") => b'\t',
+            _ => return Ok(self.hive_text()),
+        };
+        if format.row_format == RowFormat::Delimited {
+            // Hive would make a row of the header, so no script can be relying on its reading.
+            let is_open = format.header_lines.is_none() && format.escape.is_none();
+            let header = if is_open && !self.columns.table.options.lenient {
+                self.by_full_header(&self.sample(self.csv_dialect(format.separator)))?
+            } else {
+                None
+            };
+            return header
+                .map_or_else(|| Ok(self.hive_text()), |layout| self.with_spelling(layout));
+        }
+        let separators = once(usual).chain(SEPARATORS.into_iter().filter(|other| {
+            *other != usual && *other != self.terminator && self.text.as_bytes().contains(other)
+        }));
+        let samples: Vec<_> = separators.map(|it| self.sample(self.csv_dialect(it))).collect();
+        let full = samples.iter().map(|sample| self.by_full_header(sample));
+        let partial = samples.iter().map(|sample| self.by_partial_header(sample));
+        match full.chain(partial).find_map(Result::transpose).transpose()? {
+            Some(layout) => self.with_spelling(layout),
+            None => match self.dialect_without_header(&samples)? {
+                dialect if dialect.separator == format.separator => Ok(self.hive_text()),
+                dialect => self.with_spelling(self.in_order(dialect)),
+            },
+        }
+    }
+
+    fn csv_dialect(&self, separator: u8) -> Dialect {
+        let TextFormat { quote, escape, .. } = *self.format;
+        Dialect { separator, terminator: self.terminator, quote: Some(quote), escape }
+    }
+
+    fn sample(&self, dialect: Dialect) -> Sample {
+        let mut block = Records::default();
+        block.text.clone_from(&self.text);
+        // The reader reports a stray quote, with its line. Here the rows before it are enough.
+        let _ = block.tokenize(dialect, &self.format.null_text);
+        let mut records = std::mem::take(&mut block.records);
+        records.retain(|record| {
+            dialect.quote.is_none() && block.fields(record).len() > 1 || !block.is_blank(record)
+        });
+        block.records = records;
+        Sample { dialect, block }
+    }
+
+    fn hive_text(&self) -> Layout {
+        self.in_order(Dialect { quote: None, ..self.csv_dialect(self.format.separator) })
+    }
+
+    /// The layout of a file whose fields are the table's columns, in order.
+    fn in_order(&self, dialect: Dialect) -> Layout {
+        let skipped_lines = self.format.header_lines.unwrap_or(0);
+        let mut width = self.columns.needed().count();
+        let options = &self.columns.table.options;
+        if options.purpose == Purpose::Scan && !options.lenient {
+            // A file from before ADD COLUMNS is narrower. One with another separator only looks so.
+            let sample = self.sample(dialect);
+            match sample
+                .rows_after(skipped_lines)
+                .first()
+                .map(|row| sample.block.values(row))
+                .as_deref()
+            {
+                Some([only]) if only.bytes().any(|byte| SEPARATORS.contains(&byte)) => {}
+                Some(values) => width = width.min(values.len()),
+                None => {}
+            }
+        }
+        let positions = self.columns.in_order(width);
+        Layout {
+            dialect,
+            rules: Rules::HiveText,
+            skipped_lines,
+            positions,
+            width,
+            padded_width: width,
+            unnamed: Vec::new(),
+        }
+    }
+
+    /// The rows that may be the header: with `skip.header.line.count`, the skipped and the next.
+    fn header_candidates<'s>(&self, sample: &'s Sample) -> &'s [Record] {
+        let rows = &sample.block.records;
+        let count = match self.format.header_lines {
+            None => HEADER_ROWS_MAX,
+            Some(0) => 0,
+            Some(lines) => rows.len() - sample.rows_after(lines).len() + 1,
+        };
+        &rows[..count.min(rows.len())]
+    }
+
+    /// How many of the needed columns a row names.
+    fn named(&self, sample: &Sample, row: &Record) -> usize {
+        let positions = self.columns.find(&sample.block.values(row));
+        self.columns.needed().filter(|(index, _)| positions[*index].is_some()).count()
+    }
+
+    fn by_full_header(&self, sample: &Sample) -> Result<Option<Layout>> {
+        let needed = self.columns.needed().count();
+        let candidates = self.header_candidates(sample);
+        let found = candidates.iter().position(|row| self.named(sample, row) == needed);
+        found.map(|at| self.under_header(sample, at)).transpose()
+    }
+
+    /// A header that names only some columns makes a better message than its first bad value.
+    fn by_partial_header(&self, sample: &Sample) -> Result<Option<Layout>> {
+        if self.format.header_lines.is_some() {
+            return Ok(None);
+        }
+        let candidates = self.header_candidates(sample);
+        let Some(at) = candidates.iter().position(|row| self.named(sample, row) > 0) else {
+            return Ok(None);
+        };
+        let in_order = self.in_order(sample.dialect);
+        let is_data = |row| self.is_data(sample, row, &in_order);
+        let is_header = !candidates[..at].iter().any(is_data)
+            && (self.named(sample, &candidates[at]) > 1 || !is_data(&candidates[at]));
+        is_header.then(|| self.under_header(sample, at)).transpose()
+    }
+
+    fn under_header(&self, sample: &Sample, at: usize) -> Result<Layout> {
+        let (titles, header) = (&sample.block.records[..at], &sample.block.records[at]);
+        let mut names = sample.block.values(header);
+        let line = sample.line(header) + 1;
+        let inner_lines =
+            names.iter().flat_map(|name| name.bytes()).filter(|b| *b == self.terminator).count();
+        while names.pop_if(|name| name.trim().is_empty()).is_some() {}
+        let positions = self
+            .columns
+            .by_name(&names)
+            .map_err(|error| error.within(format_args!("by the header on line {line}")))?;
+        let layout = Layout {
+            dialect: sample.dialect,
+            rules: Rules::HiveText,
+            skipped_lines: (line + inner_lines).max(self.format.header_lines.unwrap_or(0)),
+            positions,
+            width: names.len(),
+            padded_width: names.len(),
+            unnamed: (0..names.len()).filter(|at| names[*at].trim().is_empty()).collect(),
+        };
+        let is_title = |row: &Record| {
+            let filled = sample.block.values(row).iter().filter(|value| !value.is_empty()).count();
+            let may_be_text = self.columns.needed().all(|(_, column)| column.column_type.is_text());
+            may_be_text && filled == 1 && layout.width > 1 || !self.is_data(sample, row, &layout)
+        };
+        match titles.iter().find(|row| self.format.header_lines.is_none() && !is_title(row)) {
+            None => Ok(layout),
+            Some(row) => Err(Error::invalid(format!(
+                "line {line} looks like the header, but line {} looks like a row. Set the table \
+                 property 'skip.header.line.count' to {line} to skip both, or to 0 to load both",
+                sample.line(row) + 1
+            ))),
+        }
+    }
+
+    /// Whether a row would load.
+    fn is_data(&self, sample: &Sample, row: &Record, layout: &Layout) -> bool {
+        let values = sample.block.values(row);
+        let mut columns = self.columns.table.columns.iter().zip(&layout.positions);
+        sample.has_width(row, layout.width)
+            && columns.all(|(column, position)| {
+                let text = position
+                    .map(|at| values[at])
+                    .filter(|text| !text.is_empty() && *text != self.format.null_text);
+                let mut spelling = self.format.spelling;
+                spelling.learn(text.unwrap_or_default(), column.column_type);
+                spelling.day_first.get_or_insert(true);
+                spelling.decimal_comma.get_or_insert(false);
+                parse(once(text), column.column_type, Rules::Csv(spelling), false).is_ok()
+            })
+    }
+
+    /// The separator that gives the rows as many fields as the table has columns.
+    fn dialect_without_header(&self, samples: &[Sample]) -> Result<Dialect> {
+        let width = self.columns.needed().count();
+        let fitting_rows = |sample: &Sample| {
+            let rows = sample.rows_after(self.format.header_lines.unwrap_or(0)).iter();
+            rows.take(HEADER_ROWS_MAX).filter(|row| sample.has_width(row, width)).count()
+        };
+        let most = samples.iter().map(fitting_rows).max().unwrap_or(0);
+        let mut best = samples.iter().filter(|sample| fitting_rows(sample) == most);
+        match (best.next(), best.next()) {
+            _ if width == 1 || most == 0 => Ok(samples[0].dialect),
+            (Some(one), Some(other)) => Err(Error::invalid(format!(
+                "both '{}' and '{}' could separate the fields. Add a header line, or declare \
+                 ROW FORMAT DELIMITED FIELDS TERMINATED BY one of them",
+                one.dialect.separator.escape_ascii(),
+                other.dialect.separator.escape_ascii(),
+            ))),
+            (one, _) => Ok(one.unwrap_or(&samples[0]).dialect),
+        }
+    }
+
+    /// Makes a layout CSV's, with the conventions for dates and numbers that the rows reveal.
+    fn with_spelling(&self, layout: Layout) -> Result<Layout> {
+        let sample = self.sample(layout.dialect);
+        let (sample, table) = (&sample, &self.columns.table);
+        let values = sample.rows_after(layout.skipped_lines).iter().flat_map(|row| {
+            table.columns.iter().zip(&layout.positions).filter_map(move |(column, position)| {
+                let field = sample.block.fields(row).get((*position)?)?;
+                Some((row, column, sample.block.value(*field)))
+            })
+        });
+        let mut spelling: Spelling = self.format.spelling;
+        values.clone().for_each(|(_, column, text)| spelling.learn(text, column.column_type));
+        // Semicolons come from the countries where 1.500 is fifteen hundred.
+        if layout.dialect.separator == b';' && !table.options.lenient {
+            for (row, column, text) in values {
+                spelling.check_mark(text, column.column_type).map_err(|misfit| {
+                    misfit
+                        .in_column(&column.name)
+                        .within(format_args!("line {}", sample.line(row) + 1))
+                })?;
+            }
+        }
+        Ok(Layout { rules: Rules::Csv(spelling), ..layout })
+    }
+}

@@ -1,0 +1,82 @@
+//! Reading and writing text: Hive's delimited files, CSV and TSV.
+//!
+//! A file's [`Layout`] is settled from its first lines. Then each block of its text is cut into
+//! fields in one pass, and parsed one column at a time.
+
+mod encode;
+mod layout;
+mod ranges;
+mod rows;
+mod source;
+mod tokenize;
+
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+use tenon_format::ColumnType;
+
+pub(super) use self::encode::TextEncoder;
+use self::layout::Layout;
+use self::ranges::{RANGE_BYTES, Ranges};
+use self::rows::RowReader;
+use self::source::{Blocks, Source, Start, Syntax};
+use super::columns::FileColumns;
+use super::discover::{DataFile, name_of};
+use super::read::Split;
+use crate::error::Result;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// The splits of a text file that starts with the bytes `head`.
+pub(super) fn splits(
+    file: &DataFile,
+    columns: FileColumns,
+    head: &[u8],
+    extension: &str,
+) -> Result<Vec<Split>> {
+    let options = &columns.table.options;
+    let source = Source {
+        path: file.path.clone(),
+        is_gzip: head.starts_with(&GZIP_MAGIC) || name_of(&file.path).ends_with(".gz"),
+        encoding: options.text.encoding,
+    };
+    let layout = Layout::of(&source, extension, &columns)?;
+    let (dialect, skipped_lines) = (layout.dialect, layout.skipped_lines);
+    let syntax = Syntax {
+        source,
+        dialect,
+        null_text: options.text.null_text.clone(),
+        footer_lines: options.text.footer_lines,
+        lenient: options.lenient,
+    };
+    let (encoding, bom_bytes) =
+        Encoding::for_bom(head).unwrap_or((options.text.encoding.unwrap_or(UTF_8), 0));
+    // Skimming counts the text's bytes, which are not the file's once bad ones are replaced.
+    let is_divisible = !syntax.source.is_gzip
+        && encoding == UTF_8
+        && syntax.footer_lines == 0
+        && !(syntax.lenient && dialect.quote.is_some());
+    let reader = Arc::new(RowReader { layout, columns });
+    if !is_divisible || file.bytes <= RANGE_BYTES {
+        return Ok(vec![Split::new(file.bytes, move || {
+            let (input, _) = syntax.source.after_lines(skipped_lines, dialect.terminator)?;
+            Ok(reader.clone().read(Blocks::new(
+                syntax.clone(),
+                input,
+                Start::AfterLines(skipped_lines),
+            )))
+        })]);
+    }
+    let (_, header_bytes) = syntax.source.after_lines(skipped_lines, dialect.terminator)?;
+    let ranges = Arc::new(Ranges::new(syntax, bom_bytes as u64 + header_bytes..file.bytes));
+    let splits = ranges.sizes().enumerate().map(|(index, bytes)| {
+        let (reader, ranges) = (reader.clone(), ranges.clone());
+        Split::new(bytes, move || Ok(reader.clone().read(ranges.open(index)?)))
+    });
+    Ok(splits.collect())
+}
+
+/// Whether an empty field can be a value of this type, rather than NULL.
+fn can_be_empty(column_type: ColumnType) -> bool {
+    column_type.is_text() || column_type == ColumnType::Binary
+}
