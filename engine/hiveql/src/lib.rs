@@ -17,21 +17,28 @@
 //!
 //! Queries come out as [`sqlparser`] trees, in a form that means to DataFusion's planner what the
 //! text means to Hive. Names are in lower case everywhere.
+//!
+//! The grammar is this crate's own, because sqlparser's refuses valid HiveQL (`HAVING` before
+//! `SORT BY`, a lateral view before a join, a sample on two columns), binds operators differently,
+//! and accepts other dialects' clauses that DataFusion then drops without a word.
 
-#[expect(dead_code)]
 mod annotations;
-#[expect(dead_code)]
 mod error;
-#[expect(dead_code)]
 mod header;
+mod keywords;
+mod lexer;
 mod parser;
+mod rewrite;
 mod script;
 mod statement;
+mod tree;
 mod variables;
 
 pub use annotations::{Annotations, Sample, SampleKey, take_annotations};
 pub use error::{Error, Result, byte_range};
 pub use header::{Header, column_name};
+pub use keywords::KEYWORDS;
+pub use parser::{CHAIN_MAX, NESTING_MAX};
 pub use script::{Source, is_complete, split};
 pub use statement::*;
 pub use variables::Namespace;
@@ -39,4 +46,10 @@ pub use variables::Namespace;
 /// Parses one statement, with no variables. A final `;` is allowed.
 pub fn parse(text: &str) -> Result<Statement> {
     parser::statement(&variables::Expanded::verbatim(text))
+}
+
+/// Parses a [`ViewDefinition::text`] again. Unlike [`parse`], it keeps every name that an
+/// enclosing query could refer to.
+pub fn parse_view(text: &str) -> Result<Query> {
+    parser::view(&variables::Expanded::verbatim(text))
 }

@@ -1,9 +1,10 @@
 //! `SET`, `RESET` and `SOURCE`, whose arguments are raw text rather than tokens.
 
+use crate::lexer::unclosed;
 use crate::script::{comment_length, quoted_length};
 use crate::{Error, Result, Statement};
 
-const COMMANDS: [&str; 3] = ["SET", "RESET", "SOURCE"];
+pub(super) const COMMANDS: [&str; 3] = ["SET", "RESET", "SOURCE"];
 
 /// Whether a statement that starts this way takes raw text.
 pub(crate) fn is_raw(text: &str) -> bool {
@@ -61,8 +62,4 @@ fn without_comments(text: &str, mut offset: usize) -> Result<String> {
         offset += length;
     }
     Ok(kept)
-}
-
-fn unclosed(quote: char, offset: usize) -> Error {
-    Error::new(format!("this {quote} is never closed"), offset..offset + 1)
 }

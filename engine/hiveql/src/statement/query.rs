@@ -124,7 +124,8 @@ pub struct CreateView {
 /// A view's query.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ViewDefinition {
-    /// The query as written, after variable substitution: what `parse_view` reads.
+    /// The query as written, after variable substitution: what
+    /// [`parse_view`](crate::parse_view) reads.
     pub text: String,
     /// The query.
     pub query: Query,
