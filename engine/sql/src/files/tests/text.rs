@@ -32,6 +32,7 @@ fn untidy_csv_loads_as_the_clean_file_does() {
         ("A.CSV", "\u{feff}id,buyer,paid_on\r\n\r\n7,@,2023-12-25\r\n,,\r\n8,Björn,\r\n \r\n"),
         ("a.csv", "id,buyer,paid_on\r7,@,2023-12-25\r8,Björn,\r"),
         ("a.csv", "sep=;\n ID ;Buyer;Paid On\n7;@;25.12.2023\n8;Björn;NULL\n"),
+        ("a.csv", "id, buyer, paid_on\n7, @, 2023-12-25\n8, Björn, \n"),
         ("a.csv", "7|@|2023-12-25\n8|Björn|\\N\n"),
         (
             "a.csv",

@@ -34,6 +34,8 @@ pub(super) struct Layout {
     pub padded_width: usize,
     /// Positions under an empty header, which must be empty too.
     pub unnamed: Vec<usize>,
+    /// Whether a space follows each separator, and so is no part of the values.
+    pub is_spaced: bool,
 }
 
 impl Layout {
@@ -89,6 +91,14 @@ impl Sample {
 
     fn rows_after(&self, lines: usize) -> &[Record] {
         &self.block.records[self.block.records.partition_point(|row| self.line(row) < lines)..]
+    }
+
+    /// Whether rows are written like `a, b, c`.
+    fn is_spaced(&self, rows: &[Record]) -> bool {
+        let later = rows.iter().flat_map(|row| &self.block.fields(row)[1..]);
+        let bare = later.filter(|field| field.is_bare()).map(|field| self.block.value(*field));
+        let mut filled = bare.filter(|value| !value.is_empty()).peekable();
+        filled.peek().is_some() && filled.all(|value| value.starts_with(' '))
     }
 
     /// Whether a row has `width` fields, or more that are empty.
@@ -185,6 +195,7 @@ impl Sampler<'_> {
             width,
             padded_width: width,
             unnamed: Vec::new(),
+            is_spaced: false,
         }
     }
 
@@ -246,6 +257,7 @@ impl Sampler<'_> {
             positions,
             width: names.len(),
             padded_width: names.len(),
+            is_spaced: false,
             unnamed: (0..names.len()).filter(|at| names[*at].trim().is_empty()).collect(),
         };
         let is_title = |row: &Record| {
@@ -323,6 +335,8 @@ impl Sampler<'_> {
                 })?;
             }
         }
-        Ok(Layout { rules: Rules::Csv(spelling), ..layout })
+        let is_spaced = self.format.row_format != RowFormat::Csv
+            && sample.is_spaced(sample.rows_after(layout.skipped_lines.saturating_sub(1)));
+        Ok(Layout { rules: Rules::Csv(spelling), is_spaced, ..layout })
     }
 }

@@ -122,10 +122,14 @@ impl RowReader {
         let (block, format) = (&blocks.block, &self.columns.table.options.text);
         let can_be_empty = super::can_be_empty(column.column_type);
         let is_saved_by_people = self.is_csv() && format.row_format != RowFormat::Csv;
+        let is_spaced = self.layout.is_spaced && position > 0;
         let null_text = format.null_text.as_bytes();
         let texts = block.records.iter().map(|row| {
             let field = *block.fields(row).get(position)?;
-            let text = block.value(field);
+            let mut text = block.value(field);
+            if is_spaced && field.is_bare() {
+                text = text.strip_prefix(' ').unwrap_or(text);
+            }
             // Comparing first bytes spares short values a call to compare memory.
             let is_marker =
                 text.as_bytes().first() == null_text.first() && text.as_bytes() == null_text;

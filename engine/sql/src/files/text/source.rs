@@ -9,7 +9,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
-use super::tokenize::{Dialect, Records, StrayQuote};
+use super::tokenize::{Dialect, Records, StrayQuote, occurrences};
 use crate::error::{Error, Result};
 
 /// A block and its fields stay in the processor's cache while each column is parsed.
@@ -130,7 +130,7 @@ impl Blocks {
             return Ok(None);
         }
         let text = self.block.text.as_bytes();
-        if self.syntax.dialect.quote.is_some_and(|quote| memchr::memchr(quote, text).is_some()) {
+        if self.syntax.dialect.quote.is_some_and(|quote| occurrences(quote, text) > 0) {
             self.tokenize()?;
         }
         Ok(Some(self.used))
@@ -224,7 +224,7 @@ impl Blocks {
                 let (mut input, mut bytes, mut lines) = (source.range(0..offset)?, Vec::new(), 0);
                 loop {
                     let is_last = source.read(&mut input, BLOCK_BYTES, &mut bytes)?;
-                    lines += memchr::memchr_iter(self.syntax.dialect.terminator, &bytes).count();
+                    lines += occurrences(self.syntax.dialect.terminator, &bytes);
                     bytes.clear();
                     if is_last {
                         break lines;

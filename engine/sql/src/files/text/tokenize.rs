@@ -83,7 +83,7 @@ impl Records {
 
     /// How many lines end before an offset.
     pub fn lines_before(&self, offset: usize, terminator: u8) -> usize {
-        memchr::memchr_iter(terminator, &self.text.as_bytes()[..offset]).count()
+        occurrences(terminator, &self.text.as_bytes()[..offset])
     }
 
     /// Finds the whole records of `text`, and returns where the last one ends. After an error, the
@@ -142,6 +142,12 @@ impl Records {
         }
         Ok(record_start)
     }
+}
+
+/// How often a byte occurs. Sums that fit in a byte let the compiler count a vector at a time.
+pub(super) fn occurrences(wanted: u8, bytes: &[u8]) -> usize {
+    let count = |chunk: &[u8]| chunk.iter().map(|byte| u8::from(*byte == wanted)).sum::<u8>();
+    bytes.chunks(128).map(|chunk| usize::from(count(chunk))).sum()
 }
 
 /// Appends a field's value to `copies`.
