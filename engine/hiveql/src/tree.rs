@@ -6,7 +6,7 @@ use sqlparser::ast::helpers::attached_token::AttachedToken;
 use sqlparser::ast::*;
 
 /// A chain longer than this is built as a tree of such chains.
-const RUN_MAX: usize = 16;
+pub(crate) const RUN_MAX: usize = 16;
 
 pub(crate) fn number(digits: impl ToString) -> Box<Expr> {
     Box::new(Expr::value(Value::Number(digits.to_string(), false)))

@@ -1,7 +1,7 @@
 //! `SET`, `RESET` and `SOURCE`, whose arguments are raw text rather than tokens.
 
 use crate::lexer::unclosed;
-use crate::script::{comment_length, quoted_length};
+use crate::script::{comment_length, quoted_length, starts_comment};
 use crate::{Error, Result, Statement};
 
 pub(super) const COMMANDS: [&str; 3] = ["SET", "RESET", "SOURCE"];
@@ -16,10 +16,20 @@ fn command(text: &str) -> Option<&'static str> {
     COMMANDS.into_iter().find(|command| command.eq_ignore_ascii_case(word))
 }
 
+fn is_assignment(line: &str) -> bool {
+    command(line.trim_start()) == Some("SET") && line.contains('=')
+}
+
 /// Parses the statement if it is one of these commands.
 pub(super) fn raw_command(text: &str) -> Result<Option<Statement>> {
-    let start = text.len() - text.trim_start().len();
-    let Some(command) = command(&text[start..]) else { return Ok(None) };
+    let mut rest = text.trim_start();
+    while starts_comment(rest)
+        && let Some(length) = comment_length(rest)
+    {
+        rest = rest[length..].trim_start();
+    }
+    let start = text.len() - rest.len();
+    let Some(command) = command(rest) else { return Ok(None) };
     let argument = without_comments(text, start + command.len())?;
     let argument = argument.trim().trim_end_matches(';').trim_end();
     let fault = |message: &str, hint| Err(Error::new(message, start..text.len()).with_hint(hint));
@@ -35,7 +45,7 @@ pub(super) fn raw_command(text: &str) -> Result<Option<Statement>> {
         }
         (_, None) if matches!(argument, "" | "-v") => Statement::ShowSettings,
         (_, None) if is_key(argument) => Statement::ShowSetting(argument.into()),
-        (_, Some((_, value))) if value.lines().skip(1).any(|line| is_raw(line.trim_start())) => {
+        (_, Some((_, value))) if value.lines().skip(1).any(is_assignment) => {
             return fault("this SET runs on into the next command", "end each statement with ;");
         }
         (_, Some((key, value))) if is_key(key.trim()) => {

@@ -5,7 +5,7 @@ use sqlparser::ast::{BinaryOperator as Op, DataType, Expr, UnaryOperator, Value}
 use super::Parser;
 use crate::Result;
 use crate::lexer::Kind;
-use crate::tree::{self, binary, call, fold_shallow, unary};
+use crate::tree::{self, RUN_MAX, binary, call, fold_shallow, unary};
 
 /// How tightly an operator binds, loosest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,6 +114,7 @@ impl Parser<'_> {
                     self.advance();
                     rest.push(self.tighter_than(level)?);
                 }
+                self.height += rest.len().min(RUN_MAX);
                 Ok(fold_shallow(left, rest, &|left, right| binary(left, op.clone(), right)))
             }
             Level::Equality | Level::Comparison

@@ -10,7 +10,7 @@ use super::{NESTING_MAX, Parser};
 use crate::annotations::annotate;
 use crate::lexer::Token;
 use crate::rewrite::{self, GENERATORS, Generator, LateralView};
-use crate::{Error, Result, tree};
+use crate::{Result, tree};
 
 type JoinKind = fn(JoinConstraint) -> JoinOperator;
 
@@ -193,7 +193,7 @@ impl Parser<'_> {
         let names = self.at("(").then(|| self.parenthesized_list(Self::column_identifier));
         let names = names.transpose()?.into_iter().flatten();
         let columns = names.map(|name| TableAliasColumnDef { name, data_type: None }).collect();
-        Ok(TableAlias { explicit: true, name, columns, at: None })
+        Ok(TableAlias { explicit: false, name, columns, at: None })
     }
 
     /// Applies each `LATERAL VIEW [OUTER] f(x) alias [AS a, b]` to the tables read since `start`.
@@ -230,12 +230,9 @@ impl Parser<'_> {
         if !self.eat_any(&GENERATORS) {
             return Err(self.expected("explode, posexplode or json_tuple"));
         }
-        let arguments = self.parenthesized(Self::expressions)?;
-        let range = self.since(start);
-        if self.tokens[start..self.position].iter().any(|token| token.is("SELECT")) {
-            return Err(Error::new(format!("a subquery in {name}() is not supported"), range));
-        }
-        Ok(Generator { name, arguments, range })
+        let arguments =
+            self.flat(&format!("{name}()"), |parser| parser.parenthesized(Self::expressions))?;
+        Ok(Generator { name, arguments, range: self.since(start) })
     }
 
     /// Whether the block that began at `start` uses a view's column without its qualifier.

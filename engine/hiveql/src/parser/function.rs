@@ -157,7 +157,7 @@ impl Parser<'_> {
         }
         let (mut partition_by, mut order_by) = (vec![], vec![]);
         if self.eat("CLUSTER BY") {
-            partition_by = self.keys()?;
+            partition_by = self.flat("CLUSTER BY", Self::keys)?;
             order_by.extend(partition_by.iter().cloned().map(super::query::ascending));
         } else {
             if self.eat_any(&["PARTITION BY", "DISTRIBUTE BY"]) {

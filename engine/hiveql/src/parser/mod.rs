@@ -31,7 +31,7 @@ use crate::lexer::{self, Kind, Token};
 use crate::variables::Expanded;
 use crate::{Error, Query, Result, Statement};
 
-/// How deeply parentheses, calls, `CASE`s and subqueries may nest.
+/// How deeply parentheses, calls, `CASE`s and subqueries may nest. A subquery takes two levels.
 pub const NESTING_MAX: usize = 100;
 
 /// How many operators or joins may apply one to the result of another, as in `a + b + c`.
@@ -241,6 +241,21 @@ impl<'a> Parser<'a> {
             }
             _ => error,
         }
+    }
+
+    /// Applies a rule whose tree gets copied. Copies of copies would grow without bound, so it may
+    /// hold neither a subquery nor a window, which Hive refuses in these places too.
+    fn flat<T>(&mut self, place: &str, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let start = self.position;
+        let parsed = rule(self)?;
+        let mut pairs = self.tokens[start..self.position].windows(2);
+        let is_nesting = |pair: &&[Token]| {
+            pair[0].is("(") && pair[1].is_any(&["SELECT", "FROM", "WITH"])
+                || pair[0].is(")") && pair[1].is("OVER")
+        };
+        let Some(pair) = pairs.find(is_nesting) else { return Ok(parsed) };
+        Err(Error::new(format!("{place} cannot hold a subquery or a window"), pair[1].range())
+            .with_hint("compute it in an inner query, and use its name here"))
     }
 
     /// Fails if one of the phrases, each with its advice, comes next.

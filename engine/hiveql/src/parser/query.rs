@@ -39,7 +39,7 @@ impl Parser<'_> {
 
     /// Wraps a query whose rows go to the user or to an insert, where names may repeat.
     pub(super) fn outermost(&self, mut ast: Box<ast::Query>) -> Query {
-        rewrite::keep_clear_of_wildcards(&mut ast);
+        rewrite::keep_clear_of_tables(&mut ast);
         self.publish(ast)
     }
 

@@ -144,8 +144,8 @@ impl Parser<'_> {
     fn select_clauses(&mut self, select: &mut Select) -> Result<()> {
         self.refuse(&[("INTO", "write CREATE TABLE name AS SELECT ...")])?;
         select.selection = self.after("WHERE", Self::expression)?.map(|expr| *expr);
-        if let Some(group_by) = self.after("GROUP BY", Self::group_by)? {
-            select.group_by = group_by;
+        if self.eat("GROUP BY") {
+            select.group_by = self.flat("GROUP BY", Self::group_by)?;
         }
         select.having = self.after("HAVING", Self::expression)?.map(|expr| *expr);
         if self.eat("WINDOW") {
@@ -161,7 +161,7 @@ impl Parser<'_> {
         Ok(NamedWindowDefinition(name, NamedWindowExpr::WindowSpec(self.window()?)))
     }
 
-    /// The planner drops modifiers such as `WITH ROLLUP`, so they become `ROLLUP (...)` and its kin.
+    /// The planner drops modifiers such as `WITH ROLLUP`, so they become keys: `ROLLUP (...)`.
     fn group_by(&mut self) -> Result<GroupByExpr> {
         if self.eat("ALL") {
             return Ok(GroupByExpr::All(vec![]));

@@ -8,5 +8,5 @@ mod walk;
 
 pub(crate) use grouping::{resolve_grouping, sets_in_key_order};
 pub(crate) use lateral::{GENERATORS, Generator, LateralView, resolve_lateral_views};
-pub(crate) use names::{keep_clear_of_wildcards, make_names_unique, select_item};
+pub(crate) use names::{keep_clear_of_tables, make_names_unique, select_item};
 pub(crate) use walk::{alias_slot, for_each_relation, relation_name};

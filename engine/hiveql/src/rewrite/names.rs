@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    Expr, Ident, OrderByExpr, OrderByKind, Query, Select, SelectItem, SetExpr, visit_expressions,
+    Expr, Ident, OrderByExpr, OrderByKind, Query, Select, SelectItem, SetExpr, Visit,
+    visit_expressions,
 };
 
 use crate::header::{SUFFIX_MARK, column_name, named_expr};
@@ -59,47 +60,65 @@ pub(crate) fn make_names_unique(select: &mut Select, keys: &mut [OrderByExpr]) {
     }
 }
 
-/// Gives a suffix to each item beside a `*`, which may bring a column of the same name. This suits
-/// only the outermost query, whose columns nothing else refers to.
-pub(crate) fn keep_clear_of_wildcards(query: &mut Query) {
+/// Gives a suffix to each item whose name a table's column may share: the planner cannot hold both
+/// `t.k` and `k`, as beside a `*` or under `ORDER BY t.k`. This suits only the outermost query,
+/// whose columns nothing else refers to.
+pub(crate) fn keep_clear_of_tables(query: &mut Query) {
     let SetExpr::Select(select) = &mut *query.body else { return };
+    let keys = match query.order_by.as_mut().map(|order| &mut order.kind) {
+        Some(OrderByKind::Expressions(keys)) => keys.as_mut_slice(),
+        _ => &mut [],
+    };
     let has_wildcard = select.projection.iter().any(is_wildcard);
-    let mut keys = match query.order_by.as_mut().map(|order| &mut order.kind) {
-        Some(OrderByKind::Expressions(keys)) => keys.iter_mut().map(|key| &mut key.expr).collect(),
-        _ => vec![],
-    };
-    let mut mentioned = HashSet::new();
-    let mut note = |expr: &Expr| {
-        if let Expr::Identifier(name) = expr {
-            mentioned.insert(name.value.clone());
-        }
-        ControlFlow::<()>::Continue(())
-    };
-    let _ = visit_expressions(&select.group_by, &mut note);
-    let compound_keys =
-        keys.iter().map(|key| &**key).filter(|key| !matches!(key, Expr::Identifier(_)));
-    for expr in select.having.iter().chain(&select.qualify).chain(compound_keys) {
-        let _ = visit_expressions(expr, &mut note);
+    let (mut in_clauses, mut in_keys) = (Mentions::default(), Mentions::default());
+    in_clauses.add(&select.group_by);
+    in_clauses.add(&select.having);
+    in_clauses.add(&select.qualify);
+    for key in keys.iter().filter(|key| !matches!(key.expr, Expr::Identifier(_))) {
+        in_keys.add(key);
     }
 
     for (index, item) in select.projection.iter_mut().enumerate() {
         let Some(name) = named_expr(item).map(|(_, name)| name.clone()) else { continue };
-        let needs_suffix = match column_name(&name.value) == name.value {
-            true => has_wildcard,
+        let is_alias = matches!(item, SelectItem::ExprWithAlias { .. });
+        let may_clash = match column_name(&name.value) == name.value {
+            true => has_wildcard || is_alias && in_keys.qualified.contains(&name.value),
             // A user's `12:30` must not lose its end.
             false => name.quote_style == Some('`'),
         };
-        let is_alias = matches!(item, SelectItem::ExprWithAlias { .. });
-        if needs_suffix && !(is_alias && mentioned.contains(&name.value)) {
+        let is_in_use = in_clauses.bare.contains(&name.value) || in_keys.bare.contains(&name.value);
+        if may_clash && !(is_alias && is_in_use) {
             add_suffix(item, index);
-            for key in &mut keys {
-                if let Expr::Identifier(key) = key
+            for key in keys.iter_mut() {
+                if let Expr::Identifier(key) = &mut key.expr
                     && key.value == name.value
                 {
                     *key = suffixed(&name.value, index);
                 }
             }
         }
+    }
+}
+
+/// The columns that some clauses refer to, as `k` and as `t.k`.
+#[derive(Default)]
+struct Mentions {
+    bare: HashSet<String>,
+    qualified: HashSet<String>,
+}
+
+impl Mentions {
+    fn add(&mut self, clause: &impl Visit) {
+        let _ = visit_expressions(clause, |expr| {
+            match expr {
+                Expr::Identifier(name) => self.bare.extend([name.value.clone()]),
+                Expr::CompoundIdentifier(parts) => {
+                    self.qualified.extend(parts.last().map(|name| name.value.clone()));
+                }
+                _ => {}
+            }
+            ControlFlow::<()>::Continue(())
+        });
     }
 }
 
