@@ -141,6 +141,11 @@ impl ColumnType {
         matches!(self, Self::String | Self::Varchar(_) | Self::Char(_))
     }
 
+    /// Whether values are text or binary, and so vary in length.
+    pub fn is_bytes(self) -> bool {
+        self.is_text() || self == Self::Binary
+    }
+
     /// This type, if its parameters are within Hive's limits.
     pub fn checked(self) -> Result<Self, Error> {
         let rule = match self {

@@ -1,0 +1,175 @@
+//! Strings that spell a date, or a date and a time, stored as days or seconds since the year 0.
+//! Only spellings that print back byte for byte are taken.
+
+use arrow_array::{Array, ArrayRef, BinaryViewArray};
+
+use super::packed::{Packed, Packer};
+use super::{fill_nulls, select};
+use crate::error::{Result, ensure};
+use crate::kernels::views;
+use crate::page::Wanted;
+use crate::wire::{Put, Reader};
+
+const DATE_BYTES: usize = "2000-01-31".len();
+const DATE_TIME_BYTES: usize = "2000-01-31 23:59:59".len();
+const SECONDS_IN_DAY: u64 = 86_400;
+/// Days from 0000-03-01, where the count starts, to 10000-01-01.
+const DAYS_MAX: u64 = 3_652_365;
+
+/// What stands between date and time; 0 if there is no time.
+type Separator = u8;
+
+/// Whether a chunk's first strings are dates, so that it needs no other codebook.
+pub(crate) fn seems_to_fit(strings: &BinaryViewArray) -> bool {
+    let separator = separator_of(strings);
+    strings.iter().flatten().take(256).all(|string| parse(string, separator).is_some())
+}
+
+/// Writes a page, if every string in it has the first one's spelling.
+pub(crate) fn encode(strings: &BinaryViewArray, out: &mut Vec<u8>) -> bool {
+    let separator = separator_of(strings);
+    let mut numbers = Vec::with_capacity(strings.len());
+    for string in strings {
+        let Some(number) = string.map_or(Some(0), |string| parse(string, separator)) else {
+            return false;
+        };
+        numbers.push(number);
+    }
+    if let Some(nulls) = strings.nulls() {
+        numbers =
+            fill_nulls((0..numbers.len()).map(|row| nulls.is_valid(row).then(|| numbers[row])));
+    }
+    out.u8(separator);
+    Packer::best(&numbers).encode(out);
+    true
+}
+
+pub(crate) fn decode(values: &[u8], wanted: Wanted) -> Result<ArrayRef> {
+    let mut reader = Reader::new(values);
+    let separator = reader.u8()?;
+    ensure!(matches!(separator, 0 | b' ' | b'T'), "{separator} does not part a date from a time");
+    let numbers = Packed::read(&mut reader, wanted.info.rows)?.decode::<u64>();
+    let numbers = select(numbers, wanted.selection);
+    let (width, unit) =
+        if separator == 0 { (DATE_BYTES, 1) } else { (DATE_TIME_BYTES, SECONDS_IN_DAY) };
+    let (first, last) = numbers.iter().fold((u64::MAX, 0), |(a, b), n| (a.min(*n), b.max(*n)));
+    let days = first / unit..=last / unit;
+    ensure!(*days.end() < DAYS_MAX, "a date is after the year 9999");
+    // Most pages span far fewer days than they have rows, so each day is printed once.
+    let few_days = days.end().saturating_sub(*days.start()) < numbers.len() as u64 / 2;
+    let printed: Vec<_> = days.clone().take_while(|_| few_days).map(print_date).collect();
+    let date = |day: u64| {
+        printed.get((day - days.start()) as usize).copied().unwrap_or_else(|| print_date(day))
+    };
+    let mut text = vec![0; numbers.len() * width];
+    if separator == 0 {
+        for (out, day) in text.as_chunks_mut::<DATE_BYTES>().0.iter_mut().zip(&numbers) {
+            *out = date(*day);
+        }
+    } else {
+        for (out, seconds) in text.as_chunks_mut::<DATE_TIME_BYTES>().0.iter_mut().zip(&numbers) {
+            out[..DATE_BYTES].copy_from_slice(&date(seconds / SECONDS_IN_DAY));
+            out[DATE_BYTES] = separator;
+            out[DATE_BYTES + 1..].copy_from_slice(&print_time((seconds % SECONDS_IN_DAY) as u32));
+        }
+    }
+    let ends: Vec<u32> = (1..=numbers.len() as u32).map(|row| row * width as u32).collect();
+    views::strings(text.into(), &ends, None, wanted.nulls, wanted.info.column_type)
+}
+
+fn separator_of(strings: &BinaryViewArray) -> Separator {
+    match strings.iter().flatten().next().and_then(|first| first.get(DATE_BYTES)) {
+        Some(b'T') => b'T',
+        Some(_) => b' ',
+        None => 0,
+    }
+}
+
+fn parse(text: &[u8], separator: Separator) -> Option<i64> {
+    let (date, time) = text.split_first_chunk::<DATE_BYTES>()?;
+    let days = parse_date(date)?;
+    match *time {
+        [] if separator == 0 => Some(days),
+        [between, h1, h2, b':', m1, m2, b':', s1, s2] if between == separator && between != 0 => {
+            let (hour, minute, second) = (number(h1, h2)?, number(m1, m2)?, number(s1, s2)?);
+            let of_day = i64::from(hour * 3600 + minute * 60 + second);
+            (hour < 24 && minute < 60 && second < 60).then(|| days * SECONDS_IN_DAY as i64 + of_day)
+        }
+        _ => None,
+    }
+}
+
+fn parse_date(date: &[u8; DATE_BYTES]) -> Option<i64> {
+    let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = *date else { return None };
+    let year = number(y1, y2)? * 100 + number(y3, y4)?;
+    let (month, day) = (number(m1, m2)?, number(d1, d2)?);
+    let longest =
+        *[31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(month.wrapping_sub(1) as usize)?;
+    let leap = || year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+    if year == 0 || day == 0 || day > longest || (month * 32 + day == 2 * 32 + 29 && !leap()) {
+        return None;
+    }
+    // Years start in March, which puts the leap day last.
+    let (year, month) = (year - u32::from(month < 3), (month + 9) % 12);
+    Some((year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1).into())
+}
+
+fn number(tens: u8, ones: u8) -> Option<u32> {
+    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
+    (tens < 10 && ones < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
+}
+
+fn print_date(days: u64) -> [u8; DATE_BYTES] {
+    let quarter_days = 4 * days as u32 + 3;
+    let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
+    let (year, day_of_year) = (century * 100 + in_century / 1461, in_century % 1461 / 4);
+    let month = (5 * day_of_year + 2) / 153;
+    let day = day_of_year - (153 * month + 2) / 5 + 1;
+    let (year, month) = (year + u32::from(month >= 10), (month + 2) % 12 + 1);
+    let [[y1, y2], [y3, y4], [m1, m2], [d1, d2]] = [year / 100, year % 100, month, day].map(digits);
+    [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2]
+}
+
+fn digits(number: u32) -> [u8; 2] {
+    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+}
+
+/// Splits all three fields into digits at once, each in its own three bytes of a word.
+fn print_time(seconds: u32) -> [u8; 8] {
+    let (hour, minute, second) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
+    let fields = u64::from(hour) | u64::from(minute) << 24 | u64::from(second) << 48;
+    let tens = ((fields * 103) >> 10) & 0x000f_0000_0f00_000f;
+    (u64::from_le_bytes(*b"00:00:00") | tens | (fields - tens * 10) << 8).to_le_bytes()
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow_array::temporal_conversions::timestamp_s_to_datetime;
+
+    use super::*;
+
+    #[test]
+    fn dates_and_times_agree_with_chrono() {
+        const UNIX_EPOCH: u64 = 719_468 * SECONDS_IN_DAY;
+        let first = 306 * SECONDS_IN_DAY;
+        let last = DAYS_MAX * SECONDS_IN_DAY - 1;
+        for seconds in (first..last).step_by(2_000_003).chain([last]) {
+            let time = timestamp_s_to_datetime(seconds as i64 - UNIX_EPOCH as i64).unwrap();
+            let text = time.to_string().into_bytes();
+            assert_eq!(parse(&text, b' '), Some(seconds as i64));
+            assert_eq!(print_date(seconds / SECONDS_IN_DAY), text[..DATE_BYTES]);
+            assert_eq!(print_time((seconds % SECONDS_IN_DAY) as u32), text[DATE_BYTES + 1..]);
+        }
+    }
+
+    #[test]
+    fn spellings_that_would_not_print_back_are_left_alone() {
+        let dates =
+            ["1900-02-29", "2001-04-31", "0000-01-01", "2001-13-01", "2001-1-011", "2001-00-10"];
+        assert!(dates.iter().all(|date| parse(date.as_bytes(), 0).is_none()));
+        let times =
+            ["2001-01-01 24:00:00", "2001-01-01 00:00:60", "2001-01-01T00:00:00", "2001-01-01"];
+        assert!(times.iter().all(|time| parse(time.as_bytes(), b' ').is_none()));
+        assert!(parse(b"2000-02-29", 0).is_some());
+    }
+}

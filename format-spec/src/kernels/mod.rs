@@ -1,0 +1,75 @@
+//! The decoders' inner loops, and the only `unsafe` in this crate.
+#![allow(unsafe_code)]
+
+pub(crate) mod symbols;
+pub(crate) mod unpack;
+#[cfg(target_arch = "x86_64")]
+mod unpack_x86;
+pub(crate) mod views;
+
+use std::fmt;
+use std::sync::LazyLock;
+
+/// A set of vector instructions that this processor has. There is no way to name one that it lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct VectorLevel(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Scalar,
+    Avx2,
+    Avx512,
+}
+
+impl VectorLevel {
+    /// No vector instructions.
+    pub const SCALAR: Self = Self(Level::Scalar);
+
+    /// The highest level here, or the lower one that `TENON_VECTOR_LEVEL` names.
+    pub fn best() -> Self {
+        static BEST: LazyLock<VectorLevel> = LazyLock::new(|| {
+            let asked = std::env::var("TENON_VECTOR_LEVEL").unwrap_or_default();
+            let named = VectorLevel::available().find(|level| level.to_string() == asked);
+            named.or(VectorLevel::available().last()).unwrap_or(VectorLevel::SCALAR)
+        });
+        *BEST
+    }
+
+    /// Every level here, from the lowest.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let highest = detect();
+        [Level::Scalar, Level::Avx2, Level::Avx512]
+            .into_iter()
+            .filter(move |l| *l <= highest)
+            .map(Self)
+    }
+
+    /// Whether AVX2, BMI2 and POPCNT may be used.
+    pub fn has_avx2(self) -> bool {
+        self.0 >= Level::Avx2
+    }
+
+    /// Whether AVX-512 F, BW, VL and VBMI may be used too.
+    pub fn has_avx512(self) -> bool {
+        self.0 >= Level::Avx512
+    }
+}
+
+impl fmt::Display for VectorLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{:?}", self.0).to_lowercase())
+    }
+}
+
+fn detect() -> Level {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        if has!("avx2") && has!("bmi2") && has!("popcnt") {
+            let wide =
+                has!("avx512f") && has!("avx512bw") && has!("avx512vl") && has!("avx512vbmi");
+            return if wide { Level::Avx512 } else { Level::Avx2 };
+        }
+    }
+    Level::Scalar
+}

@@ -1,0 +1,103 @@
+//! Building Arrow string views over bytes that stay where they are. Text is checked once for a
+//! page, where Arrow's own constructor would check it once for each row.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::builder::make_view;
+use arrow_array::cast::AsArray;
+use arrow_array::types::ByteViewType;
+use arrow_array::{ArrayRef, BinaryViewArray, GenericByteViewArray, StringViewArray};
+use arrow_buffer::{Buffer, NullBuffer};
+
+use crate::ColumnType;
+use crate::error::{Result, ensure};
+
+const INLINE_BYTES: usize = 12;
+
+/// For each length, the bits of a view that an inline string of that length uses.
+static INLINE_MASKS: [u128; 16] = {
+    let mut masks = [0; 16];
+    let mut length = 0;
+    while length <= INLINE_BYTES {
+        masks[length] = ((1 << (8 * length)) - 1) << 32;
+        length += 1;
+    }
+    masks
+};
+
+/// The bytes of one of the strings that end at `ends`.
+#[inline]
+pub(crate) fn span(ends: &[u32], row: usize) -> Range<usize> {
+    row.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[row] as usize
+}
+
+/// An array of the selected strings among those that lie end to end in `bytes`.
+///
+/// # Panics
+/// If `ends` do not ascend within `bytes`.
+pub(crate) fn strings(
+    bytes: Buffer,
+    ends: &[u32],
+    selection: Option<&[u32]>,
+    nulls: Option<NullBuffer>,
+    column_type: ColumnType,
+) -> Result<ArrayRef> {
+    let data = bytes.as_slice();
+    let views: Vec<u128> = match selection {
+        Some(rows) => rows.iter().map(|row| view(data, span(ends, *row as usize))).collect(),
+        None => {
+            let mut start = 0;
+            let next = |end: &u32| view(data, std::mem::replace(&mut start, *end as usize)..start);
+            ends.iter().map(next).collect()
+        }
+    };
+    assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
+    if !column_type.is_text() {
+        // SAFETY: `view` checked that each string lies within the one buffer.
+        return Ok(Arc::new(unsafe {
+            BinaryViewArray::new_unchecked(views.into(), [bytes], nulls)
+        }));
+    }
+    let whole_characters = |text: &str| ends.iter().all(|end| text.is_char_boundary(*end as usize));
+    ensure!(
+        data.is_ascii() || simdutf8::basic::from_utf8(data).is_ok_and(whole_characters),
+        "its text is not UTF-8"
+    );
+    // SAFETY: as above, and each string is UTF-8 because the buffer is and no character is split.
+    Ok(Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), [bytes], nulls) }))
+}
+
+/// Real text has lengths on both sides of the inline limit, so both forms are made and one is kept.
+#[inline]
+fn view(data: &[u8], span: Range<usize>) -> u128 {
+    let (start, string) = (span.start, &data[span]);
+    let Some(head) = data[start..].first_chunk::<16>() else {
+        return make_view(string, 0, start as u32);
+    };
+    let shifted = u128::from_le_bytes(*head) << 32;
+    let inline = shifted & INLINE_MASKS[string.len() % 16];
+    let pointing = u128::from(shifted as u64) | (start as u128) << 96;
+    select_unpredictable(string.len() <= INLINE_BYTES, inline, pointing) | string.len() as u128
+}
+
+/// The entries that `codes` name, sharing their bytes.
+pub(crate) fn look_up(entries: &ArrayRef, codes: &[u32], nulls: Option<NullBuffer>) -> ArrayRef {
+    fn gather<T: ByteViewType>(
+        entries: &GenericByteViewArray<T>,
+        codes: &[u32],
+        nulls: Option<NullBuffer>,
+    ) -> ArrayRef {
+        assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == codes.len()));
+        let known = entries.views();
+        let views = codes.iter().map(|code| known[*code as usize]).collect();
+        let buffers = entries.data_buffers().to_vec();
+        // SAFETY: the views are those of a valid array, with that array's buffers.
+        Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views, buffers, nulls) })
+    }
+    match entries.as_string_view_opt() {
+        Some(text) => gather(text, codes, nulls),
+        None => gather(entries.as_binary_view(), codes, nulls),
+    }
+}
