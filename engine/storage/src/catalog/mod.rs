@@ -1,0 +1,11 @@
+//! Databases, tables, and the commits that change them.
+
+mod cleanup;
+pub(crate) mod definition;
+pub(crate) mod folders;
+pub(crate) mod manifest;
+pub(crate) mod name;
+pub(crate) mod partition;
+pub(crate) mod snapshot;
+pub(crate) mod table;
+pub(crate) mod warehouse;

@@ -1,0 +1,102 @@
+//! Rewriting partitions as one run for each bucket, in the table's current layout.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use tenon_format::Layout;
+
+use super::buffer::Destination;
+use crate::{
+    Arrangement, BucketSample, Chunk, Counters, DataFile, Error, Partition, Result, Table,
+    WriteMode, WriteSummary, gcd,
+};
+
+/// Merging reads a file once for each new bucket that it feeds. Past this many, sorting is quicker.
+const REREADS_MAX: u32 = 4;
+
+impl Table {
+    /// Compacts the chosen partitions that need it, by merging where their order allows and by
+    /// sorting where it does not. Rows that are appended meanwhile stay as they are.
+    pub fn compact(
+        &self,
+        chosen: impl Fn(&Partition) -> bool,
+        counters: &Arc<Counters>,
+    ) -> Result<WriteSummary> {
+        let base = self.snapshot()?;
+        let (table, engine) = (base.definition().clone(), self.engine());
+        let untidy = base
+            .partitions()
+            .filter(|(partition, files)| chosen(partition) && !is_tidy(files, &table.layout));
+        let untidy: Vec<_> =
+            untidy.map(|(partition, files)| (partition.clone(), files.to_vec())).collect();
+        if untidy.is_empty() {
+            return Ok(WriteSummary::default());
+        }
+        let writer = base.writer(WriteMode::Append)?;
+        let buckets = Arrangement::of(&table.layout, &table).buckets;
+        let mut merges = Vec::new();
+        for (partition, files) in &untidy {
+            if files.iter().all(|file| can_merge(&file.layout, &table.layout)) {
+                let count = buckets.as_ref().map_or(1, |buckets| buckets.count);
+                merges.extend(
+                    (0..count).map(|bucket| Destination { partition: partition.clone(), bucket }),
+                );
+            } else {
+                let rows = base.scan().partition(partition.clone()).counters(counters).source()?;
+                rows.drain(engine, || |chunk: Chunk| writer.write(&chunk.to_batch(&rows.schema)?))?;
+            }
+        }
+        let merged = engine.map(merges, |destination, worker| {
+            let mut scan = base.scan().partition(destination.partition.clone()).counters(counters);
+            if let Some(buckets) = &buckets {
+                scan = scan.filter(BucketSample {
+                    columns: buckets.columns.concat(),
+                    types: buckets.types.clone(),
+                    version: buckets.version,
+                    bucket: destination.bucket,
+                    count: buckets.count,
+                });
+            }
+            let runs = scan.columns(0..table.columns.len()).source()?;
+            let file = || writer.transaction().merge(&destination, runs.clone(), counters, worker);
+            let file = (!runs.runs.is_empty()).then(file).transpose()?;
+            Ok(file.map(|file| (destination, file)))
+        })?;
+        drop(base);
+        let sorting = writer.counters().clone();
+        let (transaction, mut files) = writer.finish()?;
+        counters.rows_sorted.add(sorting.rows_sorted.get());
+        files.extend(merged.into_iter().flatten());
+        transaction.commit(files, |_, newest| {
+            for (partition, old) in &untidy {
+                // Appends only add to the end, so anything else has removed one of these.
+                let Some(live) =
+                    newest.partitions.get_mut(partition).filter(|live| live.starts_with(old))
+                else {
+                    return Err(Error::Conflict(format!(
+                        "table {} was changed during compaction",
+                        self.name()
+                    )));
+                };
+                live.drain(..old.len());
+            }
+            Ok(untidy.into_iter().flat_map(|(_, files)| files).collect())
+        })
+    }
+}
+
+fn is_tidy(files: &[DataFile], layout: &Layout) -> bool {
+    let mut buckets = HashSet::new();
+    files.iter().all(|file| *file.layout == *layout && buckets.insert(file.bucket))
+}
+
+fn can_merge(old: &Layout, new: &Layout) -> bool {
+    let rereads = match (&old.bucketing, &new.bucketing) {
+        (_, None) => 1,
+        (Some(old), Some(new)) if (&old.columns, old.version) == (&new.columns, new.version) => {
+            new.count / gcd(old.count, new.count)
+        }
+        (_, Some(new)) => new.count,
+    };
+    old.order.starts_with(&new.order) && rereads <= REREADS_MAX
+}

@@ -1,0 +1,15 @@
+//! From batches to sorted runs: in a table, in temporary files, or in memory.
+
+mod buffer;
+mod compact;
+mod conform;
+pub(crate) mod fan_in;
+mod radix;
+mod router;
+mod run_writer;
+pub(crate) mod shuffle;
+pub(crate) mod sort;
+mod sorter;
+mod spill;
+pub(crate) mod table_writer;
+mod transaction;

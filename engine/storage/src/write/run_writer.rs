@@ -1,0 +1,142 @@
+//! Writing one run to one file. No file is held open, so any number can be under way.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use tenon_format::{FileEncoder, FileSchema, Footer, Segment, WriteOptions};
+
+use super::buffer::Batches;
+use crate::catalog::folders::{create_all, if_present};
+use crate::error::At;
+use crate::{BoxStream, Chunk, Engine, Result, Worker};
+
+/// A segment ends early, if its rows are wide, at about this much decoded data.
+const SEGMENT_BYTES_MAX: usize = 32 << 20;
+
+pub(super) struct RunWriter {
+    engine: Engine,
+    path: PathBuf,
+    schema: FileSchema,
+    options: WriteOptions,
+    progress: Mutex<Progress>,
+}
+
+struct Progress {
+    encoder: FileEncoder,
+    bytes: u64,
+    segments_begun: usize,
+    segments_written: usize,
+    /// Segments that were encoded before their turn.
+    early: BTreeMap<usize, Segment>,
+}
+
+/// A complete file, which has not been synced.
+pub(super) struct WrittenFile {
+    pub path: PathBuf,
+    pub footer: Footer,
+    pub bytes: u64,
+    pub tail_bytes: u64,
+}
+
+impl RunWriter {
+    pub fn create(
+        engine: &Engine,
+        path: PathBuf,
+        schema: FileSchema,
+        options: WriteOptions,
+    ) -> Result<Self> {
+        let (encoder, header) = FileEncoder::start(schema.clone()).at(&path)?;
+        // Clean-up removes empty partition folders, and may get in between.
+        while if_present(engine.disk().create(&path, &header)).at(&path)?.is_none() {
+            create_all(engine.disk(), path.parent().unwrap_or(Path::new("")))?;
+        }
+        let (bytes, early) = (header.len() as u64, BTreeMap::new());
+        let progress = Progress { encoder, bytes, segments_begun: 0, segments_written: 0, early };
+        Ok(Self { engine: engine.clone(), path, schema, options, progress: Mutex::new(progress) })
+    }
+
+    /// Appends buffered rows to each file. All threads share the segments, so one file is enough
+    /// to keep them busy.
+    pub fn write_all(engine: &Engine, batches: &Batches, files: &[(&Self, &[u32])]) -> Result<()> {
+        let row_bytes = batches.memory.bytes() / batches.rows.max(1);
+        let segments = files.iter().flat_map(|(file, addresses)| {
+            let cut = addresses.chunks(file.segment_rows(row_bytes));
+            cut.map(|addresses| (*file, file.begin_segment(), addresses))
+        });
+        let encode = |(file, number, addresses): (&Self, _, _), _: &mut Worker| {
+            file.write_segment(number, &batches.gather_all(addresses)?)
+        };
+        engine.map(segments.collect(), encode).map(drop)
+    }
+
+    /// Appends the rows of a stream, each of about `row_bytes`.
+    pub fn write_stream(
+        &self,
+        mut rows: BoxStream,
+        row_bytes: usize,
+        worker: &mut Worker,
+    ) -> Result<()> {
+        let (width, segment_rows) = (self.schema.columns.len(), self.segment_rows(row_bytes));
+        let write = |chunks: Vec<Chunk>| {
+            self.write_segment(
+                self.begin_segment(),
+                &Chunk::concat(chunks, width).arrays(0..width)?,
+            )
+        };
+        let (mut pending, mut room) = (Vec::new(), segment_rows);
+        while let Some(mut chunk) = rows.next(worker)? {
+            self.engine.check_cancelled()?;
+            while !chunk.is_empty() {
+                let taken = room.min(chunk.len());
+                pending.push(Chunk::of_arrays(chunk.slice(0..taken).to_kept(width)?.0, taken));
+                (chunk, room) = (chunk.slice(taken..chunk.len()), room - taken);
+                if room == 0 {
+                    write(std::mem::take(&mut pending))?;
+                    room = segment_rows;
+                }
+            }
+        }
+        if pending.is_empty() { Ok(()) } else { write(pending) }
+    }
+
+    pub fn finish(self) -> Result<WrittenFile> {
+        let progress = self.progress.into_inner().expect("no writer panicked");
+        let tail = Bytes::from(progress.encoder.finish().at(&self.path)?);
+        self.engine.disk().append(&self.path, &tail).at(&self.path)?;
+        let (tail_bytes, bytes) = (tail.len() as u64, progress.bytes + tail.len() as u64);
+        let footer = Footer::parse(tail, bytes).at(&self.path)?;
+        Ok(WrittenFile { path: self.path, footer, bytes, tail_bytes })
+    }
+
+    fn segment_rows(&self, row_bytes: usize) -> usize {
+        let share = self.engine.memory().capacity() / 16 / self.engine.threads();
+        let rows =
+            (SEGMENT_BYTES_MAX.min(share) / row_bytes.max(1)).clamp(1, self.options.segment_rows());
+        if rows > self.options.page_rows {
+            rows - rows % self.options.page_rows.max(1)
+        } else {
+            rows
+        }
+    }
+
+    fn begin_segment(&self) -> usize {
+        let mut progress = self.progress.lock().expect("no writer panicked");
+        progress.segments_begun += 1;
+        progress.segments_begun - 1
+    }
+
+    fn write_segment(&self, number: usize, columns: &[arrow::array::ArrayRef]) -> Result<()> {
+        let segment = Segment::encode(&self.schema, columns, &self.options).at(&self.path)?;
+        let progress = &mut *self.progress.lock().expect("no writer panicked");
+        progress.early.insert(number, segment);
+        while let Some(segment) = progress.early.remove(&progress.segments_written) {
+            let bytes = progress.encoder.append(segment);
+            self.engine.disk().append(&self.path, &bytes).at(&self.path)?;
+            progress.bytes += bytes.len() as u64;
+            progress.segments_written += 1;
+        }
+        Ok(())
+    }
+}

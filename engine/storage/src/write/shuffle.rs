@@ -1,0 +1,133 @@
+//! Turning any rows into a source with a chosen arrangement.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::buffer::ScalarBuffer;
+use arrow::datatypes::SchemaRef;
+use tenon_format::Value;
+
+use super::buffer::Batches;
+use super::sorter::Sorter;
+use crate::read::paged::{KeptPage, PageReader, PagedRun, Pages};
+use crate::{Arrangement, Block, Chunk, Counters, Engine, Result, Run, Selection, Source, Worker};
+
+/// Deals rows into buckets and sorts them, in memory if they fit and in temporary files if not.
+/// With the default arrangement it only holds them, so that they can be read more than once.
+pub struct Shuffle {
+    schema: SchemaRef,
+    sorter: Sorter,
+}
+
+impl Shuffle {
+    /// Starts a shuffle of rows whose columns all have storable types.
+    pub fn new(
+        engine: &Engine,
+        schema: SchemaRef,
+        arrangement: Arrangement,
+        counters: &Arc<Counters>,
+    ) -> Result<Self> {
+        Ok(Self { sorter: Sorter::new(engine, &schema, arrangement, counters)?, schema })
+    }
+
+    /// Shuffles a whole source, on all threads.
+    pub fn of(
+        source: &Source,
+        engine: &Engine,
+        arrangement: Arrangement,
+        counters: &Arc<Counters>,
+    ) -> Result<Source> {
+        let shuffle = Self::new(engine, source.schema.clone(), arrangement, counters)?;
+        source.drain(engine, || |chunk: Chunk| shuffle.push(&chunk))?;
+        shuffle.finish()
+    }
+
+    /// Takes rows. Any number of threads may call this at once.
+    pub fn push(&self, rows: &Chunk) -> Result<()> {
+        let Sorter { arrangement, counters, .. } = &self.sorter;
+        let bytes = self.sorter.push(rows, &[], |_| false, |buffer| self.sorter.spill(buffer))?;
+        if arrangement.buckets.is_some() {
+            counters.rows_shuffled.add(rows.len() as u64);
+            counters.bytes_shuffled.add(bytes as u64);
+        }
+        Ok(())
+    }
+
+    /// The rows, as one run for each bucket and spill.
+    pub fn finish(self) -> Result<Source> {
+        let Self { schema, sorter } = self;
+        let (buffer, memory) = (sorter.take_buffer(), sorter.engine.memory());
+        // Whatever comes next needs memory too.
+        let crowded = memory.available() < memory.capacity() / 3
+            && buffer.batches.memory.bytes() > memory.capacity() / 16;
+        let mut runs: Vec<Arc<dyn Run>> = Vec::new();
+        if crowded && !schema.fields().is_empty() {
+            sorter.spill(buffer)?;
+        } else {
+            let (batches, dealt) = sorter.sort(buffer)?;
+            let (batches, page_rows) = (Arc::new(batches), sorter.engine.write_options().page_rows);
+            for (destination, addresses) in dealt {
+                let (arrangement, bucket) = (sorter.arrangement.clone(), destination.bucket);
+                let kept = PagedRun::all_pages(addresses.len().div_ceil(page_rows));
+                let sorted_by = arrangement.order.iter().map(|key| key.columns[0]).collect();
+                let rows = Rows { batches: batches.clone(), addresses: addresses.into() };
+                let pages = Arc::new(MemoryPages { rows, page_rows, sorted_by });
+                runs.push(Arc::new(PagedRun { pages, kept, arrangement, bucket }));
+            }
+        }
+        runs.extend(sorter.take_spills().into_values().flatten());
+        Ok(Source { schema, runs })
+    }
+}
+
+/// Buffered rows in some order. A column is gathered only for the rows that are asked for.
+struct Rows {
+    batches: Arc<Batches>,
+    addresses: ScalarBuffer<u32>,
+}
+
+impl Block for Rows {
+    fn array(&self, column: usize, rows: &Selection) -> Result<ArrayRef> {
+        self.batches.gather(column, &rows.of_numbers(&self.addresses))
+    }
+}
+
+struct MemoryPages {
+    rows: Rows,
+    page_rows: usize,
+    sorted_by: Vec<usize>,
+}
+
+impl MemoryPages {
+    fn page(&self, page: usize) -> Rows {
+        let addresses = self.rows.addresses.slice(page * self.page_rows, self.rows(page));
+        Rows { batches: self.rows.batches.clone(), addresses }
+    }
+}
+
+impl Pages for MemoryPages {
+    fn rows(&self, page: usize) -> usize {
+        self.page_rows.min(self.rows.addresses.len() - page * self.page_rows)
+    }
+
+    fn row_bytes(&self) -> u64 {
+        (self.rows.batches.memory.bytes() / self.rows.batches.rows) as u64
+    }
+
+    fn sort_keys(&self, page: usize, depth: usize) -> Result<[Vec<Value>; 2]> {
+        let Rows { batches, addresses } = self.page(page);
+        let key =
+            |address| self.sorted_by[..depth].iter().map(|c| batches.value(*c, address)).collect();
+        Ok([addresses[0], addresses[addresses.len() - 1]].map(key))
+    }
+
+    fn reader(self: Arc<Self>) -> Box<dyn PageReader> {
+        Box::new(self)
+    }
+}
+
+impl PageReader for Arc<MemoryPages> {
+    fn read(&mut self, upcoming: &[KeptPage], _: &mut Worker) -> Result<Chunk> {
+        Ok(Chunk::new(self.page(upcoming[0].number), self.rows(upcoming[0].number)))
+    }
+}

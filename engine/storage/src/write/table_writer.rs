@@ -1,0 +1,193 @@
+//! Writing batches to a table.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use super::buffer::{Buffer, Destination};
+use super::conform::conform;
+use super::run_writer::{RunWriter, WrittenFile};
+use super::sorter::Sorter;
+use super::transaction::Transaction;
+use crate::catalog::manifest::Manifest;
+use crate::error::invalid;
+use crate::{
+    Arrangement, Chunk, Counters, DataFile, Error, Partition, Result, Snapshot, Source,
+    WriteSummary,
+};
+
+/// What happens to the rows that a table already has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WriteMode {
+    /// They stay.
+    Append,
+    /// They are all removed.
+    Overwrite,
+    /// They are removed from each partition that gets new rows, and from these in any case.
+    OverwritePartitions(Vec<Partition>),
+}
+
+/// Partitions, buckets and sorts rows, and adds them to a table all at once or not at all.
+///
+/// Any number of threads may write at once. Rows are sorted in memory, or in temporary files when
+/// the memory limit is reached. Dropping the writer without a commit leaves the table as it was.
+pub struct TableWriter {
+    mode: WriteMode,
+    stored_schema: SchemaRef,
+    sorter: Sorter,
+    files: Mutex<BTreeMap<Destination, RunWriter>>,
+    failed: AtomicBool,
+    transaction: Transaction,
+}
+
+impl TableWriter {
+    pub(crate) fn new(base: Snapshot, mode: WriteMode) -> Result<Self> {
+        let table = base.definition();
+        if let WriteMode::OverwritePartitions(partitions) = &mode {
+            partitions
+                .iter()
+                .try_for_each(|partition| partition.check(&table.partition_columns))?;
+        }
+        let stored_schema =
+            Arc::new(base.schema().project(&Vec::from_iter(0..table.columns.len()))?);
+        let arrangement = Arrangement::of(&table.layout, table);
+        Ok(Self {
+            sorter: Sorter::new(
+                base.table().engine(),
+                &stored_schema,
+                arrangement,
+                &Arc::default(),
+            )?,
+            transaction: Transaction::begin(base)?,
+            files: Mutex::default(),
+            failed: AtomicBool::new(false),
+            stored_schema,
+            mode,
+        })
+    }
+
+    /// How many rows have been sorted and spilled.
+    pub fn counters(&self) -> &Arc<Counters> {
+        &self.sorter.counters
+    }
+
+    /// Takes rows that have the table's columns, by position, with the partition columns last.
+    pub fn write(&self, batch: &RecordBatch) -> Result<()> {
+        let table = self.transaction.base.definition();
+        let (given, wanted) = (batch.num_columns(), table.all_columns().count());
+        if given != wanted {
+            invalid!("the rows have {given} columns, and the table has {wanted}");
+        }
+        let columns = batch.columns().iter().zip(table.all_columns());
+        let mut columns =
+            columns.map(|(array, column)| conform(array, column)).collect::<Result<Vec<_>>>()?;
+        let partition_columns = columns.split_off(table.columns.len());
+        let rows = Chunk::of_arrays(columns, batch.num_rows());
+        let pushed = if table.layout.order.is_empty() {
+            // With nothing to sort, rows leave as soon as they fill a few segments for each file.
+            let engine = &self.sorter.engine;
+            let enough = |buffer: &Buffer| {
+                let segments = 2 * buffer.destinations().max(2 * engine.threads());
+                buffer.batches.rows >= segments * engine.write_options().segment_rows()
+            };
+            self.sorter.push(&rows, &partition_columns, enough, |buffer| self.flush(buffer))
+        } else {
+            self.sorter.push(
+                &rows,
+                &partition_columns,
+                |_| false,
+                |buffer| self.sorter.spill(buffer),
+            )
+        };
+        pushed.map(drop).inspect_err(|_| self.failed.store(true, Ordering::Relaxed))
+    }
+
+    /// Writes what is left, makes it durable, and changes the table.
+    pub fn commit(self) -> Result<WriteSummary> {
+        let mode = self.mode.clone();
+        let (transaction, files) = self.finish()?;
+        let written: BTreeSet<_> = files.iter().map(|(to, _)| to.partition.clone()).collect();
+        let name = transaction.base.table().name().clone();
+        transaction.commit(files, |base, newest| {
+            let replaced: BTreeSet<Partition> = match mode {
+                WriteMode::Append => BTreeSet::new(),
+                WriteMode::Overwrite => {
+                    base.partitions.keys().chain(newest.partitions.keys()).cloned().collect()
+                }
+                WriteMode::OverwritePartitions(ref named) => {
+                    named.iter().cloned().chain(written).collect()
+                }
+            };
+            if replaced
+                .iter()
+                .any(|partition| files_in(base, partition) != files_in(newest, partition))
+            {
+                return Err(Error::Conflict(format!(
+                    "table {name} was changed during the overwrite"
+                )));
+            }
+            let removed =
+                replaced.iter().filter_map(|partition| newest.partitions.remove(partition));
+            let removed = removed.flatten().collect();
+            if let WriteMode::OverwritePartitions(named) = mode {
+                newest
+                    .partitions
+                    .extend(named.into_iter().map(|partition| (partition, Vec::new())));
+            }
+            Ok(removed)
+        })
+    }
+
+    /// Completes every file.
+    pub(super) fn finish(self) -> Result<(Transaction, Vec<(Destination, WrittenFile)>)> {
+        if self.failed.load(Ordering::Relaxed) {
+            invalid!("an earlier write failed and lost rows, so nothing can be committed");
+        }
+        let (engine, buffer) = (&self.sorter.engine, self.sorter.take_buffer());
+        let files = if self.sorter.has_spilled() {
+            self.sorter.spill(buffer)?;
+            engine.map(
+                self.sorter.take_spills().into_iter().collect(),
+                |(destination, runs), worker| {
+                    let runs = Source { schema: self.stored_schema.clone(), runs };
+                    let file =
+                        self.transaction.merge(&destination, runs, self.counters(), worker)?;
+                    Ok((destination, file))
+                },
+            )?
+        } else {
+            self.flush(buffer)?;
+            let files = self.files.into_inner().expect("no writer panicked").into_iter().collect();
+            engine.map(files, |(destination, file): (_, RunWriter), _| {
+                Ok((destination, file.finish()?))
+            })?
+        };
+        Ok((self.transaction, files))
+    }
+
+    /// The transaction, for files that are written by other means.
+    pub(super) fn transaction(&self) -> &Transaction {
+        &self.transaction
+    }
+
+    /// Sorts the buffer straight into the table's new files.
+    fn flush(&self, buffer: Buffer) -> Result<()> {
+        let (batches, dealt) = self.sorter.sort(buffer)?;
+        let mut files = self.files.lock().expect("no writer panicked");
+        for (destination, _) in &dealt {
+            if !files.contains_key(destination) {
+                files.insert(destination.clone(), self.transaction.create(destination)?);
+            }
+        }
+        let work: Vec<_> =
+            dealt.iter().map(|(destination, rows)| (&files[destination], &rows[..])).collect();
+        RunWriter::write_all(&self.sorter.engine, &batches, &work)
+    }
+}
+
+fn files_in<'a>(manifest: &'a Manifest, partition: &Partition) -> &'a [DataFile] {
+    manifest.partitions.get(partition).map_or(&[], Vec::as_slice)
+}
