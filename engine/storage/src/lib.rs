@@ -54,12 +54,13 @@ pub use hash::{bucket_of, hash_rows};
 pub use memory::{MemoryBudget, Reservation};
 pub use read::arrangement::{Arrangement, Buckets, OrderedBy, gcd};
 pub use read::chunk::{Block, Chunk, Selection};
+pub use read::derived::{Expression, Projected};
 pub use read::filter::{Filter, PerEntry};
 pub use read::key::{Key, KeyRange, Span};
 pub use read::merge::merge_sorted;
 pub use read::predicate::{BucketSample, Predicate, ValueFilter, Verdict};
 pub use read::scan::Scan;
-pub use read::source::{BoxStream, Run, Sink, Source, Stream, chain};
+pub use read::source::{BoxStream, Run, Sink, Source, Stream, chain, deferred};
 pub use tenon_format::{
     Bucketing, Codes, Column, ColumnType, Compression, HashVersion, Layout, Repeat, Runs,
     SortColumn, Statistics, Value, VectorLevel, WriteOptions, limits,

@@ -16,7 +16,8 @@ pub struct Arrangement {
     /// Whether the order holds only within each chunk, and across the points at which the stream
     /// is [`settled`](crate::Stream::settled).
     pub windowed: bool,
-    /// Whether a key may be NULL where its bucket and place say otherwise, as after an outer join.
+    /// Whether a row with a NULL in a key may be out of its bucket and its place, as after an
+    /// outer join. A part of the order then tells nothing.
     pub stray_nulls: bool,
 }
 
@@ -76,7 +77,11 @@ impl Arrangement {
         let order = self.order.iter().map_while(|key| {
             Some(OrderedBy { columns: holders(&key.columns)?, descending: key.descending })
         });
-        Self { buckets, order: order.collect(), ..*self }
+        let mut order: Vec<_> = order.collect();
+        if self.stray_nulls && order.len() < self.order.len() {
+            order.clear();
+        }
+        Self { buckets, order, ..*self }
     }
 }
 

@@ -77,6 +77,7 @@ impl Selection {
     /// The rows that `inner` picks from among these.
     fn narrow(&self, inner: &Self) -> Self {
         match (self, inner) {
+            (_, Self::Range(all)) if all.len() == self.len() => self.clone(),
             (Self::Rows(rows), _) => Self::Rows(inner.of_numbers(rows)),
             (Self::Range(outer), _) if outer.start == 0 => inner.clone(),
             (Self::Range(outer), Self::Range(inner)) => {

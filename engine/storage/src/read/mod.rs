@@ -2,6 +2,7 @@
 
 pub(crate) mod arrangement;
 pub(crate) mod chunk;
+pub(crate) mod derived;
 pub(crate) mod filter;
 pub(crate) mod key;
 pub(crate) mod merge;

@@ -117,15 +117,13 @@ impl Run for PagedRun {
         Ok((0..parts).map(stream).collect())
     }
 
-    fn pruned(&self, predicate: &dyn Predicate) -> Result<Option<Arc<dyn Run>>> {
+    fn pruned(&self, column: usize, allowed: &dyn Predicate) -> Result<Option<Arc<dyn Run>>> {
         let mut kept = Vec::new();
         for page in self.kept.iter() {
-            let statistics =
-                predicate.columns().iter().map(|c| self.pages.statistics(*c, page.number));
-            let Some(statistics) = statistics.collect::<Result<Option<Vec<_>>>>()? else {
+            let Some(statistics) = self.pages.statistics(column, page.number)? else {
                 return Ok(None);
             };
-            kept.extend((predicate.judge(&statistics) != Verdict::None).then_some(*page));
+            kept.extend((allowed.judge(&[statistics]) != Verdict::None).then_some(*page));
         }
         Ok(Some(Arc::new(Self { kept: kept.into(), ..self.clone() })))
     }

@@ -95,6 +95,9 @@ impl Predicate for ValueFilter {
     }
 
     fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> Result<BooleanBuffer> {
+        if let Allowed::Range(Bound::Unbounded, Bound::Unbounded) = self.allowed {
+            return Ok(arrow::compute::is_not_null(&columns[0])?.into_parts().0);
+        }
         Ok(BooleanBuffer::collect_bool(rows, |row| self.allows(&Value::at(&columns[0], row))))
     }
 

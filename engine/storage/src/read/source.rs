@@ -52,8 +52,9 @@ pub trait Run: Send + Sync {
     /// One after another, the streams are in the run's order.
     fn open(&self, keys: &KeyRange, parts: usize) -> Result<Vec<BoxStream>>;
 
-    /// The run without the pages in which no row can meet the predicate, if it can tell.
-    fn pruned(&self, _predicate: &dyn Predicate) -> Result<Option<Arc<dyn Run>>> {
+    /// The run without the pages in which a column has no value that a predicate of one column
+    /// allows, if it can tell.
+    fn pruned(&self, _column: usize, _allowed: &dyn Predicate) -> Result<Option<Arc<dyn Run>>> {
         Ok(None)
     }
 }
@@ -179,5 +180,32 @@ impl Stream for Chain {
 
     fn skip_to(&mut self, key: &Key) -> Result<()> {
         self.0.front_mut().map_or(Ok(()), |stream| stream.skip_to(key))
+    }
+}
+
+/// A stream that is made when its first chunk is asked for, on the worker that asks.
+pub fn deferred(make: impl FnOnce(&mut Worker) -> Result<BoxStream> + Send + 'static) -> BoxStream {
+    Box::new(Deferred { make: Some(make), stream: chain(Vec::new()) })
+}
+
+struct Deferred<F> {
+    make: Option<F>,
+    stream: BoxStream,
+}
+
+impl<F: FnOnce(&mut Worker) -> Result<BoxStream> + Send> Stream for Deferred<F> {
+    fn next(&mut self, worker: &mut Worker) -> Result<Option<Chunk>> {
+        if let Some(make) = self.make.take() {
+            self.stream = make(worker)?;
+        }
+        self.stream.next(worker)
+    }
+
+    fn settled(&self) -> bool {
+        self.stream.settled()
+    }
+
+    fn skip_to(&mut self, key: &Key) -> Result<()> {
+        self.stream.skip_to(key)
     }
 }
