@@ -1,0 +1,237 @@
+//! Join keys of any type and number, reduced to three forms that are quick to compare.
+
+mod encoder;
+mod index;
+
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use arrow::array::{Array, BinaryViewArray};
+use arrow::buffer::ScalarBuffer;
+pub(crate) use encoder::KeyEncoder;
+pub(crate) use index::{ABSENT, KeyIndex};
+use tenon_storage::{Repeat, VectorLevel};
+
+use crate::kernels::{each_common_key, find_in_sorted, first_not};
+use crate::{Bitmap, Side};
+
+/// Keys that are ordered, and equal, as the rows that they came from. Lists that meet have come
+/// from one encoder, and so have the same form.
+#[derive(Clone, Debug)]
+pub(crate) enum Keys {
+    Narrow(ScalarBuffer<i32>),
+    Wide(ScalarBuffer<i64>),
+    Bytes(BinaryViewArray),
+}
+
+/// Runs code that is written once, for two lists of any one form.
+macro_rules! with_lists {
+    ($a:expr, $b:expr, |$x:ident, $y:ident| $body:expr) => {
+        match ($a, $b) {
+            (Keys::Narrow($x), Keys::Narrow($y)) => $body,
+            (Keys::Wide($x), Keys::Wide($y)) => $body,
+            (Keys::Bytes($x), Keys::Bytes($y)) => $body,
+            _ => unreachable!("keys that meet come from one encoder"),
+        }
+    };
+}
+
+trait KeyList {
+    type Key<'a>: Ord + Copy
+    where
+        Self: 'a;
+
+    fn key(&self, at: usize) -> Self::Key<'_>;
+}
+
+impl<T: arrow::datatypes::ArrowNativeType + Ord> KeyList for ScalarBuffer<T> {
+    type Key<'a> = T;
+
+    #[inline]
+    fn key(&self, at: usize) -> T {
+        self[at]
+    }
+}
+
+impl KeyList for BinaryViewArray {
+    type Key<'a> = ByteKey<'a>;
+
+    #[inline]
+    fn key(&self, at: usize) -> ByteKey<'_> {
+        ByteKey { view: self.views()[at], list: self, at }
+    }
+}
+
+/// A string that is compared by its view where that is enough.
+#[derive(Clone, Copy)]
+struct ByteKey<'a> {
+    view: u128,
+    list: &'a BinaryViewArray,
+    at: usize,
+}
+
+impl ByteKey<'_> {
+    #[inline]
+    fn is_inline(&self) -> bool {
+        self.view as u32 <= 12
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        self.list.value(self.at)
+    }
+}
+
+impl Ord for ByteKey<'_> {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        if self.is_inline() && other.is_inline() {
+            return BinaryViewArray::inline_key_fast(self.view)
+                .cmp(&BinaryViewArray::inline_key_fast(other.view));
+        }
+        self.bytes().cmp(other.bytes())
+    }
+}
+
+impl PartialOrd for ByteKey<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByteKey<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match self.is_inline() {
+            true => self.view == other.view,
+            // The low half of a view is the length and the first four bytes.
+            false => self.view as u64 == other.view as u64 && self.bytes() == other.bytes(),
+        }
+    }
+}
+
+impl Eq for ByteKey<'_> {}
+
+impl Keys {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Narrow(keys) => keys.len(),
+            Self::Wide(keys) => keys.len(),
+            Self::Bytes(keys) => keys.len(),
+        }
+    }
+
+    pub fn has_vector_kernels(&self) -> bool {
+        !matches!(self, Self::Bytes(_))
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        match self {
+            Self::Narrow(keys) => Self::Narrow(keys.slice(range.start, range.len())),
+            Self::Wide(keys) => Self::Wide(keys.slice(range.start, range.len())),
+            Self::Bytes(keys) => Self::Bytes(keys.slice(range.start, range.len())),
+        }
+    }
+
+    /// One key, as a list.
+    pub fn one(&self, at: usize) -> Self {
+        self.slice(at..at + 1)
+    }
+
+    pub fn compare(&self, at: usize, other: &Self, other_at: usize) -> Ordering {
+        with_lists!(self, other, |own, other| own.key(at).cmp(&other.key(other_at)))
+    }
+
+    /// The first position in `among` whose key is not below a key of another list.
+    pub fn search(&self, among: Range<usize>, other: &Self, other_at: usize) -> usize {
+        with_lists!(self, other, |own, other| first_not(among, |at| own.key(at)
+            < other.key(other_at)))
+    }
+
+    /// The position of another list's key in this sorted one.
+    pub fn position(&self, other: &Self, other_at: usize) -> Option<usize> {
+        let at = self.search(0..self.len(), other, other_at);
+        (at < self.len() && self.compare(at, other, other_at).is_eq()).then_some(at)
+    }
+
+    /// Reports each position whose key equals a key of another list, by looking at every one.
+    pub fn each_equal(&self, other: &Self, other_at: usize, mut equal: impl FnMut(usize)) {
+        fn in_blocks<T: PartialEq + Copy>(keys: &[T], wanted: T, equal: &mut impl FnMut(usize)) {
+            const BLOCK: usize = 64;
+            for (number, block) in keys.chunks(BLOCK).enumerate() {
+                if block.iter().fold(false, |any, key| any | (*key == wanted)) {
+                    let found = block.iter().enumerate().filter(|(_, key)| **key == wanted);
+                    found.for_each(|(at, _)| equal(number * BLOCK + at));
+                }
+            }
+        }
+        match (self, other) {
+            (Self::Narrow(own), Self::Narrow(other)) => in_blocks(own, other[other_at], &mut equal),
+            (Self::Wide(own), Self::Wide(other)) => in_blocks(own, other[other_at], &mut equal),
+            _ => with_lists!(self, other, |own, other| {
+                (0..own.len()).filter(|at| own.key(*at) == other.key(other_at)).for_each(equal);
+            }),
+        }
+    }
+
+    /// Splits sorted keys into the distinct ones and those that repeat.
+    pub fn distinct(self) -> (Self, Vec<Repeat>) {
+        fn of_ints<T: arrow::datatypes::ArrowNativeType>(
+            keys: ScalarBuffer<T>,
+        ) -> (ScalarBuffer<T>, Vec<Repeat>) {
+            if !keys.windows(2).fold(false, |any, pair| any | (pair[0] == pair[1])) {
+                return (keys, Vec::new());
+            }
+            let (values, repeats) = Repeat::find(&keys);
+            (values.into(), repeats)
+        }
+        match self {
+            Self::Narrow(keys) => {
+                let (keys, repeats) = of_ints(keys);
+                (Self::Narrow(keys), repeats)
+            }
+            Self::Wide(keys) => {
+                let (keys, repeats) = of_ints(keys);
+                (Self::Wide(keys), repeats)
+            }
+            Self::Bytes(keys) if (1..keys.len()).all(|at| keys.key(at - 1) != keys.key(at)) => {
+                (Self::Bytes(keys), Vec::new())
+            }
+            Self::Bytes(keys) => {
+                let (firsts, repeats) =
+                    Repeat::find(&Vec::from_iter((0..keys.len()).map(|at| keys.key(at))));
+                let firsts = arrow::array::UInt32Array::from_iter_values(
+                    firsts.iter().map(|key| key.at as u32),
+                );
+                let taken = arrow::compute::take(&keys, &firsts, None)
+                    .expect("the positions are the list's own");
+                (Self::Bytes(arrow::array::AsArray::as_binary_view(&taken).clone()), repeats)
+            }
+        }
+    }
+}
+
+/// For each wanted side of two sorted lists of distinct keys, flags those that the other has too.
+pub(crate) fn common_keys(lists: [&Keys; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
+    fn of_ints<T: crate::MergeKey>(lists: [&[T]; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
+        let find =
+            |side: Side| find_in_sorted(VectorLevel::best(), lists[side], lists[side.other()]);
+        Side::BOTH.map(|side| if wanted[side] { find(side) } else { Bitmap::default() })
+    }
+    match lists {
+        [Keys::Narrow(left), Keys::Narrow(right)] => of_ints::<i32>([left, right], wanted),
+        [Keys::Wide(left), Keys::Wide(right)] => of_ints::<i64>([left, right], wanted),
+        [left, right] => with_lists!(left, right, |left, right| {
+            let [mut in_right, mut in_left] = [left.len(), right.len()].map(Bitmap::clear);
+            each_common_key(
+                [left.len(), right.len()],
+                |a, b| left.key(a).cmp(&right.key(b)),
+                |a, b| {
+                    in_right.set(a);
+                    in_left.set(b);
+                },
+            );
+            [in_right, in_left]
+        }),
+    }
+}

@@ -1,0 +1,187 @@
+//! What every strategy finds: which groups of rows of one chunk have the keys of which of another.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::buffer::ScalarBuffer;
+use tenon_storage::Repeat;
+
+use crate::keys::ABSENT;
+use crate::{Bitmap, Side};
+
+/// A chunk's rows, grouped by key. By default each row is a group.
+#[derive(Clone, Default)]
+pub(crate) struct Groups {
+    /// Where each group starts, and then where the last ends.
+    starts: Option<ScalarBuffer<u32>>,
+    /// The rows, listed group after group, unless they already lie that way.
+    order: Option<ScalarBuffer<u32>>,
+}
+
+impl Groups {
+    /// All the rows as one group.
+    pub fn single(rows: usize) -> Self {
+        Self { starts: Some(vec![0, rows as u32].into()), order: None }
+    }
+
+    /// The runs of sorted rows.
+    pub fn of_runs(runs: usize, repeats: &[Repeat]) -> Self {
+        if repeats.is_empty() {
+            return Self::default();
+        }
+        let (mut starts, mut extra) = (Vec::with_capacity(runs + 1), 0);
+        for repeat in repeats {
+            starts.extend(starts.len() as u32 + extra..repeat.run + 1 + extra);
+            extra += repeat.extra;
+        }
+        starts.extend(starts.len() as u32 + extra..runs as u32 + 1 + extra);
+        Self { starts: Some(starts.into()), order: None }
+    }
+
+    /// Rows by their group's number, which counts up as new groups appear.
+    pub fn numbered(numbers: &[u32], groups: usize) -> Self {
+        if groups == numbers.len() {
+            return Self::default();
+        }
+        let members = || (0u32..).zip(numbers).filter(|(_, group)| **group != ABSENT);
+        // Each group's count goes two places on, so that filling the group leaves its start there.
+        let mut starts = vec![0u32; groups + 2];
+        members().for_each(|(_, group)| starts[*group as usize + 2] += 1);
+        (1..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let mut order = vec![0; starts[groups + 1] as usize];
+        for (row, group) in members() {
+            let next = &mut starts[*group as usize + 1];
+            order[*next as usize] = row;
+            *next += 1;
+        }
+        starts.pop();
+        Self { starts: (order.len() > groups).then(|| starts.into()), order: Some(order.into()) }
+    }
+
+    /// A group's places in the list of rows.
+    #[inline]
+    fn places(&self, group: u32) -> Range<u32> {
+        match &self.starts {
+            Some(starts) => starts[group as usize]..starts[group as usize + 1],
+            None => group..group + 1,
+        }
+    }
+
+    fn rows_at(&self, mut places: Vec<u32>) -> Vec<u32> {
+        if let Some(order) = &self.order {
+            places.iter_mut().for_each(|place| *place = order[*place as usize]);
+        }
+        places
+    }
+
+    /// Flags every row of these groups. Rows must only ever be flagged a whole group at a time.
+    pub fn flag(&self, groups: &[u32], flags: &mut Bitmap) {
+        let row =
+            |place: u32| self.order.as_ref().map_or(place, |order| order[place as usize]) as usize;
+        for places in groups.iter().map(|group| self.places(*group)) {
+            if places.len() == 1 || !flags.get(row(places.start)) {
+                places.for_each(|place| flags.set(row(place)));
+            }
+        }
+    }
+}
+
+/// An earlier branch of an OR join, as the group that each row of either side has in it.
+pub(crate) type EarlierBranch = [Arc<Vec<u32>>; 2];
+
+/// Groups with equal keys, and how far their pairs of rows have been handed out.
+pub(crate) struct Matches {
+    pub groups: [Groups; 2],
+    /// The nth group of one side matches the nth of the other.
+    pub matched: [Vec<u32>; 2],
+    /// Pairs that match in one of these have been given already.
+    pub earlier: Vec<EarlierBranch>,
+    next_match: usize,
+    next_pair: usize,
+}
+
+impl Matches {
+    pub fn new(groups: [Groups; 2], matched: [Vec<u32>; 2]) -> Self {
+        Self { groups, matched, earlier: Vec::new(), next_match: 0, next_pair: 0 }
+    }
+
+    fn is_one_to_one(&self) -> bool {
+        self.groups.iter().all(|groups| groups.starts.is_none())
+    }
+
+    fn places(&self, at: usize) -> [Range<u32>; 2] {
+        Side::BOTH.map(|side| self.groups[side].places(self.matched[side][at]))
+    }
+
+    fn len(&self) -> usize {
+        self.matched[0].len().min(self.matched[1].len())
+    }
+
+    /// The number of pairs, which is found without making them.
+    pub fn pairs(&self) -> usize {
+        if self.is_one_to_one() {
+            return self.len();
+        }
+        (0..self.len())
+            .map(|at| self.places(at))
+            .map(|[left, right]| left.len() * right.len())
+            .sum()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.next_match >= self.len()
+    }
+
+    /// The rows of each side in up to about `most` further pairs.
+    pub fn next_pairs(&mut self, most: usize) -> [Vec<u32>; 2] {
+        let [left, right] =
+            if self.is_one_to_one() && self.len() <= 2 * most && self.next_match == 0 {
+                let length = self.len();
+                self.matched.iter_mut().for_each(|groups| groups.truncate(length));
+                std::mem::take(&mut self.matched)
+            } else {
+                self.expand(most)
+            };
+        let (left, right) = (self.groups[0].rows_at(left), self.groups[1].rows_at(right));
+        if self.earlier.is_empty() {
+            return [left, right];
+        }
+        let is_new = |(left, right): &(u32, u32)| {
+            let groups = |[a, b]: &EarlierBranch| (a[*left as usize], b[*right as usize]);
+            self.earlier.iter().map(groups).all(|(a, b)| a != b || a == ABSENT)
+        };
+        let (left, right) = left.into_iter().zip(right).filter(is_new).unzip();
+        [left, right]
+    }
+
+    fn expand(&mut self, most: usize) -> [Vec<u32>; 2] {
+        let room = most.min(2 * self.len());
+        let (mut lefts, mut rights) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        while !self.is_done() && lefts.len() < most {
+            let [left, right] = self.places(self.next_match);
+            let pairs = left.len() * right.len();
+            if pairs == 1 {
+                lefts.push(left.start);
+                rights.push(right.start);
+            } else if right.len() == 1 && self.next_pair == 0 && pairs <= most {
+                lefts.extend(left);
+                rights.resize(lefts.len(), right.start);
+            } else {
+                while self.next_pair < pairs && lefts.len() < most {
+                    let (row, skipped) =
+                        (self.next_pair / right.len(), self.next_pair % right.len());
+                    let taken = (right.len() - skipped).min(most - lefts.len());
+                    let first = right.start + skipped as u32;
+                    rights.extend(first..first + taken as u32);
+                    lefts.resize(rights.len(), left.start + row as u32);
+                    self.next_pair += taken;
+                }
+                if self.next_pair < pairs {
+                    break;
+                }
+            }
+            (self.next_match, self.next_pair) = (self.next_match + 1, 0);
+        }
+        [lefts, rights]
+    }
+}
