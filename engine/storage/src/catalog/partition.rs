@@ -50,7 +50,9 @@ impl Partition {
 }
 
 fn text(column_type: ColumnType, value: &Value) -> Option<String> {
-    let array = Value::array(column_type, [value]);
+    // The two zeros are one partition, so they share a folder. Adding zero turns -0.0 into 0.0.
+    let float = value.as_float().map(|float| Value::Float(float + 0.0));
+    let array = Value::array(column_type, [float.as_ref().unwrap_or(value)]);
     let options = FormatOptions::new().with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"));
     let formatter = ArrayFormatter::try_new(&array, &options).ok().filter(|_| !value.is_null())?;
     let text = formatter.value(0).to_string();
