@@ -177,7 +177,6 @@ impl TableDefinition {
     }
 
     fn next_id(&self) -> u32 {
-        let last = |columns: &[Column]| columns.last().map_or(0, |column| column.id + 1);
-        last(&self.columns).max(last(&self.partition_columns))
+        self.all_columns().map(|column| column.id + 1).max().unwrap_or(0)
     }
 }
