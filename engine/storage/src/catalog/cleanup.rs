@@ -43,12 +43,18 @@ impl Table {
             let writes = abandoned.iter().map(|claim| claim.id).collect();
             self.find_files_of(&writes, Path::new(""), &mut suspects)?;
         }
+        let mut changed_folders = HashSet::new();
         for path in suspects.iter().filter(|path| !needed.contains(*path)) {
             if_present(disk.remove(&self.path().join(path))).at(path)?;
+            changed_folders.extend(path.ancestors().skip(1));
             let folders = path.ancestors().skip(1).filter(|folder| *folder != Path::new(""));
             // Only an empty folder can be removed, and a writer that needs it makes it again.
             let _ =
                 folders.into_iter().try_for_each(|folder| disk.remove(&self.path().join(folder)));
+        }
+        // A power cut must not bring back a file once the record that leads to it is gone.
+        for folder in changed_folders.into_iter().map(|folder| self.path().join(folder)) {
+            if_present(disk.sync(&folder)).at(&folder)?;
         }
         let records =
             released.iter().map(|(path, _)| path).chain(abandoned.iter().map(|c| &c.path));

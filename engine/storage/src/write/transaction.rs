@@ -38,12 +38,16 @@ impl Transaction {
     pub fn begin(base: Snapshot) -> Result<Self> {
         let (table, usual) = (base.table(), base.table().engine().write_options());
         let compression = base.definition().compression()?.unwrap_or(usual.compression);
-        Ok(Self {
+        let metadata = table.metadata_path();
+        let transaction = Self {
             options: WriteOptions { compression, ..usual },
-            claim: Claim::new(table.engine().disk(), &table.metadata_path())?,
+            claim: Claim::new(table.engine().disk(), &metadata)?,
             _vacuum: VacuumOnDrop(table.clone()),
             base,
-        })
+        };
+        // After a power cut, only the claim leads clean-up to this write's files.
+        transaction.engine().disk().sync(&metadata).at(&metadata)?;
+        Ok(transaction)
     }
 
     pub fn engine(&self) -> &Engine {
