@@ -8,7 +8,7 @@ use tenon_format::{FileSchema, WriteOptions};
 use super::buffer::Destination;
 use super::fan_in::{limit_fan_in, merged, row_bytes};
 use super::run_writer::{RunWriter, WrittenFile};
-use crate::catalog::folders::Claim;
+use crate::catalog::folders::{Claim, if_present};
 use crate::catalog::manifest::Manifest;
 use crate::error::At;
 use crate::{
@@ -57,6 +57,9 @@ impl Transaction {
     pub fn create(&self, Destination { partition, bucket }: &Destination) -> Result<RunWriter> {
         let table = self.base.definition();
         partition.check(&table.partition_columns)?;
+        // The claim moves with the table. Without it, a file would land where nothing cleans up.
+        let claim = &self.claim.path;
+        if_present(self.engine().disk().list(claim)).at(claim)?.ok_or_else(|| self.table_gone())?;
         let path = self.base.folder(partition).join(DataFile::name_of(*bucket, self.claim.id));
         let schema = FileSchema {
             columns: table.columns.clone(),
@@ -102,8 +105,7 @@ impl Transaction {
         let layout = Arc::new(base.definition.layout.clone());
         let summary = self.base.table().commit(|newest| {
             if newest.table_id != base.table_id {
-                let name = self.base.table().name();
-                return Err(Error::Conflict(format!("table {name} was dropped during the write")));
+                return Err(self.table_gone());
             }
             let rows_removed = remove(base, newest)?.iter().map(|file| file.rows).sum();
             for (destination, file) in &files {
@@ -125,5 +127,10 @@ impl Transaction {
         // With no claim left behind, clean-up need not search the table for this write's files.
         let _ = engine.disk().remove(&self.claim.path);
         Ok(summary)
+    }
+
+    fn table_gone(&self) -> Error {
+        let name = self.base.table().name();
+        Error::Conflict(format!("table {name} was dropped or renamed during the write"))
     }
 }
