@@ -46,9 +46,7 @@ impl Page {
         verify(&stored, info.value_checksum)?;
         let values = match info.decompressed_bytes {
             0 => Buffer::from(stored),
-            length => zstd::bulk::decompress(&stored, length)
-                .map_err(|error| Error::Damaged(format!("zstd reports: {error}")))?
-                .into(),
+            length => decompress(&stored, length)?.into(),
         };
         let all_null = info.nulls == info.rows;
         ensure!(all_null == (info.encoding == Encoding::Null), "its NULL count does not fit it");
@@ -121,6 +119,14 @@ impl Page {
         }
         numbers::decode_runs(&self.values, &self.info)
     }
+}
+
+/// The frame must agree with the index about its length before that much memory is taken.
+fn decompress(frame: &[u8], length: usize) -> Result<Vec<u8>> {
+    let stated = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten();
+    ensure!(stated == Some(length as u64), "it is not a zstd frame of {length} bytes");
+    zstd::bulk::decompress(frame, length)
+        .map_err(|error| Error::Damaged(format!("zstd reports: {error}")))
 }
 
 /// The rows that a decoder is to produce.
