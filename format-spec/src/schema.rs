@@ -159,7 +159,7 @@ impl FileSchema {
 
     pub(crate) fn decode(reader: &mut Reader) -> Result<Self> {
         let columns = (0..reader.count(COLUMNS_MAX, "columns")?)
-            .map(|_| Ok(Column::new(reader.u32()?, reader.text()?, reader.text()?.parse()?)))
+            .map(|_| Ok(Column::new(reader.u32()?, reader.text()?, parse_type(reader.text()?)?)))
             .collect::<Result<_>>()?;
         let mut schema = Self::unordered(columns);
         let hashed = reader.count(COLUMNS_MAX, "bucket columns")?;
@@ -178,4 +178,12 @@ impl FileSchema {
         }
         schema.contradiction().map_or(Ok(schema), |problem| Err(Error::Damaged(problem)))
     }
+}
+
+/// In a file, a type with impossible parameters is damage and not the caller's mistake.
+fn parse_type(text: &str) -> Result<ColumnType> {
+    text.parse().map_err(|error| match error {
+        Error::Invalid(problem) => Error::Damaged(problem),
+        other => other,
+    })
 }
