@@ -1,0 +1,13 @@
+//! The warehouse, judged by a plain list of rows, over every kind of disk.
+
+mod catalog;
+mod concurrency;
+mod crashes;
+mod damage;
+mod fixture;
+mod hash;
+mod model;
+mod random;
+mod runs;
+mod scans;
+mod writes;
