@@ -1,0 +1,5 @@
+//! Every strategy against a nested loop, and what the merge promises beyond its rows.
+
+mod differential;
+mod promises;
+mod tables;
