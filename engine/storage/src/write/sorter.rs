@@ -79,7 +79,8 @@ impl Sorter {
             let mut buffer = self.buffer.lock().expect("no writer panicked");
             buffer.push(columns, length, &routes);
             let fits = buffer.batches.memory.grow(bytes + length * (ADDRESS_BYTES + sort_bytes));
-            let over = !fits && buffer.batches.memory.bytes() >= least_bytes;
+            // A file cannot hold rows that have no columns.
+            let over = !fits && self.width > 0 && buffer.batches.memory.bytes() >= least_bytes;
             if over || buffer.is_out_of_addresses() || enough(&buffer) {
                 empty(std::mem::replace(&mut buffer, Buffer::new(&self.engine, self.width)))?;
             }

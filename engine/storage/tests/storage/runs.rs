@@ -181,3 +181,13 @@ fn a_shuffle_counts_what_it_deals_and_spills() {
         assert_eq!(counters.bytes_spilled.get() > 0, spilled);
     }
 }
+
+#[test]
+fn rows_with_no_columns_are_shuffled_under_any_memory_limit() {
+    let options = Options { memory_limit: Some(8 << 10), ..small_pages() };
+    let engine = on_disk(&SimulatedDisk::default(), options).engine().clone();
+    let schema = Arc::new(arrow::datatypes::Schema::empty());
+    let shuffle = Shuffle::new(&engine, schema, Arrangement::default(), &Arc::default()).unwrap();
+    shuffle.push(&Chunk::counted(5000)).unwrap();
+    assert_eq!(shuffle.finish().unwrap().count(&engine).unwrap(), 5000);
+}
