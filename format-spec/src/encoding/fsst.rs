@@ -74,8 +74,12 @@ impl Symbols {
         let mut reader = Reader::new(values);
         let plain_bytes = reader.count(PAGE_BYTES_MAX, "bytes of text")?;
         let (mut ends, mut codes) = plain::split(reader.rest(), wanted.info.rows)?;
+        // Rows may be picked many times. Past the page's own size, it is expanded once and shared.
+        let length = |row: &u32| views::span(&ends, *row as usize).len();
+        let few =
+            wanted.selection.filter(|rows| rows.iter().map(length).sum::<usize>() <= codes.len());
         let mut selected = Vec::new();
-        if let Some(rows) = wanted.selection {
+        if let Some(rows) = few {
             let copy = |row: &u32| {
                 selected.extend_from_slice(&codes[views::span(&ends, *row as usize)]);
                 selected.len() as u32
@@ -83,11 +87,12 @@ impl Symbols {
             ends = rows.iter().map(copy).collect();
             codes = &selected;
         }
-        let expected = if wanted.selection.is_some() { 8 * codes.len() } else { plain_bytes };
+        let expected = if few.is_some() { 8 * codes.len() } else { plain_bytes };
         let text = self.0.expand(codes, &mut ends, expected.min(8 * codes.len()));
-        let fits = text.as_ref().is_some_and(|t| wanted.selection.is_some() || t.len() == expected);
+        let fits = text.as_ref().is_some_and(|t| few.is_some() || t.len() == expected);
         ensure!(fits, "its codes do not spell {plain_bytes} bytes of text");
         let text = text.unwrap_or_default().into();
-        views::strings(text, &ends, None, wanted.nulls, wanted.info.column_type)
+        let selection = wanted.selection.filter(|_| few.is_none());
+        views::strings(text, &ends, selection, wanted.nulls, wanted.info.column_type)
     }
 }
