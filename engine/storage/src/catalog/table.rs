@@ -61,7 +61,8 @@ impl Table {
         Self { engine, ..self.clone() }
     }
 
-    /// The table as it is now. Its files stay on disk for as long as the snapshot lives.
+    /// The table as it is now. Its files stay on disk for as long as the snapshot lives, unless
+    /// the table is dropped or renamed.
     pub fn snapshot(&self) -> Result<Snapshot> {
         let (disk, path) = (self.engine.disk(), self.manifest_path());
         let mut bytes = self.manifest_bytes()?;

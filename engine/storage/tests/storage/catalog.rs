@@ -86,6 +86,8 @@ fn partitions_have_hives_folder_names() {
         (ColumnType::String, "../a=1% é\n".into(), "p=..%2Fa%3D1%25 é%0A"),
         (ColumnType::Boolean, Value::Int(1), "p=true"),
         (ColumnType::Double, Value::Float(-0.0), "p=0.0"),
+        (ColumnType::Double, Value::Float(1e20), "p=1e20"),
+        (ColumnType::Float, Value::Float(f64::NEG_INFINITY), "p=-inf"),
         (ColumnType::Decimal { precision: 5, scale: 2 }, Value::Int(-150), "p=-1.50"),
         (ColumnType::Date, Value::Int(19_753), "p=2024-01-31"),
         (ColumnType::Timestamp, Value::Int(10_500_000), "p=1970-01-01 00%3A00%3A10.5"),
@@ -129,4 +131,17 @@ fn columns_are_renamed_moved_and_added_but_not_dropped_or_retyped() {
     assert!(alter(|table| table.partition_columns.clear()).is_err());
     let widen = |row: &Row| [&[Value::Null], &row[..2], &[Value::Null], &row[2..]].concat();
     assert_same_rows(&read_table(&table).unwrap(), &old.iter().map(widen).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_manifest_in_the_specification_is_read() {
+    let specification = include_str!("../../../../format-spec/SPEC.md");
+    let manifest =
+        specification.split_once("```manifest\n").unwrap().1.split_once("```").unwrap().0;
+    let table = in_memory().create_table("t", events()).unwrap();
+    let (disk, path) = (table.engine().disk(), table.path().join("_tenon/manifest"));
+    disk.remove(&path).and_then(|()| disk.create(&path, manifest.as_bytes())).unwrap();
+    let snapshot = table.snapshot().unwrap();
+    let file = table.path().join("day=2024-01-31/000001_18f6ed92955899ef.tenon");
+    assert_eq!((snapshot.rows(), data_paths(&snapshot)), (8, vec![file]));
 }

@@ -1,0 +1,10 @@
+//! Files give back their rows, and damaged ones give an error.
+
+mod allocations;
+mod damage;
+mod data;
+mod hostile;
+mod pages;
+mod seeds;
+mod spec;
+mod statistics;
