@@ -2,6 +2,7 @@
 
 pub mod error;
 pub mod files;
+pub mod hive;
 pub mod values;
 
 pub use error::{Error, Result};

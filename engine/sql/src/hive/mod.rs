@@ -1,0 +1,40 @@
+//! Hive's operators, casts and functions on DataFusion.
+//!
+//! Planning takes two steps. While DataFusion turns SQL into a plan it knows types only roughly,
+//! so each operator and function is held as a call that merely states its type ([`configure`]).
+//! Then [`resolve`] walks up the plan, and expands each call into DataFusion's own expressions
+//! where those give Hive's results, and into a kernel where they do not.
+
+mod aggregates;
+mod arithmetic;
+mod cast;
+mod compare;
+mod decimal;
+mod function;
+mod functions;
+mod kernel;
+mod operand;
+mod planner;
+mod resolve;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use datafusion::execution::SessionStateBuilder;
+
+use self::planner::HivePlanner;
+pub use self::resolve::resolve;
+
+/// Gives a session Hive's functions, types and NULL order.
+///
+/// Call it after `with_config` and `with_default_features`, whose choices it overrides, and pass
+/// each plan that the session makes from SQL through [`resolve`].
+pub fn configure(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    let options = builder.config().get_or_insert_default().options_mut();
+    options.sql_parser.default_null_ordering = "nulls_min".into();
+    builder.scalar_functions().get_or_insert_default().extend(functions::all());
+    builder.aggregate_functions().get_or_insert_default().extend(aggregates::all());
+    builder.expr_planners().get_or_insert_default().insert(0, Arc::new(HivePlanner));
+    builder.with_type_planner(Arc::new(HivePlanner))
+}
