@@ -29,6 +29,8 @@ pub(crate) struct Emitter {
 
 struct Member {
     rows: Chunk,
+    /// Where each sorted stretch of the rows ends. No chunk of output crosses one.
+    ends: Vec<usize>,
     /// Which rows have matched, if the kind of join needs to know.
     matched: Option<Bitmap>,
 }
@@ -48,8 +50,14 @@ impl Emitter {
 
     /// Takes in rows, and returns their number as a member of their side.
     pub fn admit(&mut self, side: Side, rows: Chunk) -> usize {
+        let ends = vec![rows.len()];
+        self.admit_stretches(side, rows, ends)
+    }
+
+    /// The same for rows that are sorted only within the stretches that end at `ends`.
+    pub fn admit_stretches(&mut self, side: Side, rows: Chunk, ends: Vec<usize>) -> usize {
         let matched = self.spec.kind.tracks(side).then(|| Bitmap::clear(rows.len()));
-        self.members[side].push(Member { rows, matched });
+        self.members[side].push(Member { rows, ends, matched });
         self.members[side].len() - 1
     }
 
@@ -157,11 +165,16 @@ impl Emitter {
                 self.counted +=
                     if matched { flags.count() } else { member.rows.len() - flags.count() };
             } else if wanted {
-                let rows = member.rows.select(&flags.positions(matched).into());
-                let most = 2 * PAIRS_MAX;
-                for start in (0..rows.len()).step_by(most) {
-                    let some = rows.slice(start..rows.len().min(start + most));
-                    self.ready.push_back(self.spec.output_columns.alone(side, some, matched));
+                let positions = flags.positions(matched);
+                let mut rest = &positions[..];
+                for end in &member.ends {
+                    let stretch;
+                    (stretch, rest) =
+                        rest.split_at(rest.partition_point(|row| (*row as usize) < *end));
+                    for some in stretch.chunks(2 * PAIRS_MAX) {
+                        let rows = member.rows.select(&some.to_vec().into());
+                        self.ready.push_back(self.spec.output_columns.alone(side, rows, matched));
+                    }
                 }
             }
         }

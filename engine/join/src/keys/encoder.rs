@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{DataType, Int32Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
-use tenon_storage::{Chunk, ColumnType, Error, Result, Value, ordered_ints};
+use tenon_storage::{Chunk, Error, Result, Value, ordered_ints, stored_as};
 
 use super::Keys;
 use crate::{KeyPair, Side};
@@ -143,7 +143,7 @@ fn bits(of: &DataType) -> Option<usize> {
 fn common_type(key: &KeyPair, inputs: &[SchemaRef; 2]) -> Result<DataType> {
     let fields = Side::BOTH.map(|side| inputs[side].field(key.columns[side]));
     let [left, right] = fields.map(|field| field.data_type());
-    let storable = ColumnType::of_data_type(left).is_some_and(|of| of.data_type() == *left);
+    let storable = stored_as(left).is_some();
     if left.is_signed_integer() && right.is_signed_integer() {
         Ok(std::cmp::max_by_key(left, right, |of| of.primitive_width()).clone())
     } else if left == right && storable {

@@ -32,8 +32,12 @@ pub(super) struct MergeStream {
     one_key: bool,
 }
 
-/// The chunks of each side, and matches between those with these numbers.
-type Meeting = ([Vec<Chunk>; 2], Vec<([usize; 2], Matches)>);
+/// Matches between pieces of a window, by their numbers on each side.
+struct Meeting {
+    /// A side whose pieces were put end to end, and count as one.
+    united: Option<(Side, Chunk)>,
+    matches: Vec<([usize; 2], Matches)>,
+}
 
 impl MergeStream {
     pub fn open(group: Arc<MergeGroup>, keys: &KeyRange) -> Result<BoxStream> {
@@ -64,10 +68,11 @@ impl MergeStream {
         if by_merging && self.emitter.needs_no_pairs() {
             self.merge_without_pairs(&window);
         } else {
-            let (members, matches) = if by_merging { merge(&window) } else { self.hash(&window)? };
+            let Meeting { united, matches } =
+                if by_merging { merge(&window) } else { self.hash(&window)? };
             let pairs = || matches.iter().map(|(_, matches)| matches.pairs()).sum::<usize>();
             if !self.emitter.needs_no_pairs() && pairs() > UNSETTLED_PAIRS_MAX {
-                match halve(window) {
+                match halve(window.clone()) {
                     Some([low, high]) => {
                         self.halves.extend([high, low]);
                         return Ok(());
@@ -75,8 +80,19 @@ impl MergeStream {
                     None => self.one_key = true,
                 }
             }
-            for (side, members) in Side::BOTH.into_iter().zip(members) {
-                members.into_iter().for_each(|rows| _ = self.emitter.admit(side, rows));
+            for side in Side::BOTH {
+                let pieces = window[side].iter().map(|piece| piece.rows.clone());
+                match united.clone().filter(|(united, _)| *united == side) {
+                    Some((_, all)) => {
+                        let mut end = 0;
+                        let ends = pieces.map(|rows| {
+                            end += rows.len();
+                            end
+                        });
+                        self.emitter.admit_stretches(side, all, ends.collect());
+                    }
+                    None => pieces.for_each(|rows| _ = self.emitter.admit(side, rows)),
+                }
             }
             matches.into_iter().for_each(|(members, matches)| self.emitter.add(members, matches));
         }
@@ -129,7 +145,7 @@ impl MergeStream {
                     .map(|found| (side.pair(0, member), found)),
             );
         }
-        Ok((side.pair(vec![held.rows], rows[side.other()].clone()), all))
+        Ok(Meeting { united: Some((side, held.rows)), matches: all })
     }
 }
 
@@ -182,9 +198,8 @@ fn meetings(window: &Window) -> impl Iterator<Item = ([usize; 2], [&Piece; 2])> 
 }
 
 fn merge(window: &Window) -> Meeting {
-    let rows =
-        window.each_ref().map(|pieces| pieces.iter().map(|piece| piece.rows.clone()).collect());
-    (rows, meetings(window).map(|(members, pieces)| (members, piece::matches(pieces))).collect())
+    let matches = meetings(window).map(|(members, pieces)| (members, piece::matches(pieces)));
+    Meeting { united: None, matches: matches.collect() }
 }
 
 /// Merging steps through a piece once for each that it meets, which adds up when there are many.
