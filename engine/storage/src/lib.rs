@@ -66,6 +66,7 @@ pub use tenon_format::{
     SortColumn, Statistics, Value, VectorLevel, WriteOptions, limits,
 };
 pub use write::fan_in::limit_fan_in;
+pub use write::packing::{pack, stored_as};
 pub use write::shuffle::Shuffle;
 pub use write::sort::ordered_ints;
 pub use write::table_writer::{TableWriter, WriteMode};

@@ -26,7 +26,7 @@ pub fn limit_fan_in(
     let share = (engine.memory().capacity() / 4 / engine.threads()) as u64;
     let Source { schema, mut runs } = source;
     let arrangement = Arc::new(Arrangement { order: order.to_vec(), ..Arrangement::default() });
-    let mut spiller = None;
+    let spiller = Spiller::new(&engine, &schema, arrangement, counters);
     while runs.iter().map(page_bytes).sum::<u64>() > share {
         runs.sort_by_key(|run| (run.arrangement().windowed, run.rows()));
         let mut bytes = 0;
@@ -39,10 +39,6 @@ pub fn limit_fan_in(
         if taken < FAN_IN_MIN || runs.len() <= FAN_IN_MIN {
             break;
         }
-        let spiller = match &spiller {
-            Some(spiller) => spiller,
-            None => spiller.insert(Spiller::new(&engine, &schema, arrangement.clone(), counters)?),
-        };
         let smallest = Source { schema: schema.clone(), runs: runs.drain(..taken).collect() };
         let writer = spiller.create()?;
         writer.write_stream(merged(&smallest, order)?, row_bytes, worker)?;

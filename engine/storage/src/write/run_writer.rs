@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use arrow::array::ArrayRef;
 use bytes::Bytes;
 use tenon_format::{FileEncoder, FileSchema, Footer, Segment, WriteOptions};
 
 use super::buffer::Batches;
+use super::packing::{pack, stored_as};
 use crate::catalog::folders::{create_all, if_present};
 use crate::error::At;
 use crate::{BoxStream, Chunk, Engine, Result, Worker};
@@ -127,8 +129,12 @@ impl RunWriter {
         progress.segments_begun - 1
     }
 
-    fn write_segment(&self, number: usize, columns: &[arrow::array::ArrayRef]) -> Result<()> {
-        let segment = Segment::encode(&self.schema, columns, &self.options).at(&self.path)?;
+    fn write_segment(&self, number: usize, columns: &[ArrayRef]) -> Result<()> {
+        let storable = |array: &ArrayRef| {
+            stored_as(array.data_type()).map_or_else(|| pack(array), |_| Ok(array.clone()))
+        };
+        let columns = columns.iter().map(storable).collect::<Result<Vec<_>>>()?;
+        let segment = Segment::encode(&self.schema, &columns, &self.options).at(&self.path)?;
         let progress = &mut *self.progress.lock().expect("no writer panicked");
         progress.early.insert(number, segment);
         while let Some(segment) = progress.early.remove(&progress.segments_written) {

@@ -20,7 +20,7 @@ pub struct Shuffle {
 }
 
 impl Shuffle {
-    /// Starts a shuffle of rows whose columns all have storable types.
+    /// Starts a shuffle. The columns that it hashes or sorts must have storable types.
     pub fn new(
         engine: &Engine,
         schema: SchemaRef,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::Schema;
+use arrow::datatypes::SchemaRef;
 
 use super::buffer::{BATCH_ROWS_MAX, Batches, Buffer, Dealt, Destination};
 use super::router::Routes;
@@ -33,13 +33,13 @@ pub(super) struct Sorter {
 impl Sorter {
     pub fn new(
         engine: &Engine,
-        schema: &Schema,
+        schema: &SchemaRef,
         arrangement: Arrangement,
         counters: &Arc<Counters>,
     ) -> Result<Self> {
         let (arrangement, width) = (Arc::new(arrangement), schema.fields().len());
         Ok(Self {
-            spiller: Spiller::new(engine, schema, arrangement.clone(), counters)?,
+            spiller: Spiller::new(engine, schema, arrangement.clone(), counters),
             buffer: Mutex::new(Buffer::new(engine, width)),
             spills: Mutex::default(),
             engine: engine.clone(),

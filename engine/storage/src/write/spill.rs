@@ -3,22 +3,23 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{Field, SchemaRef};
 use tenon_format::{Column, ColumnType, Compression, FileSchema, SortColumn, WriteOptions};
 
+use super::packing::{Unpack, stored_as};
 use super::run_writer::RunWriter;
 use crate::catalog::folders::Scratch;
-use crate::error::invalid;
 use crate::read::chunk::cached;
 use crate::read::paged::PagedRun;
 use crate::read::stored::{Origin, StoredFile, StoredPages};
-use crate::{Arrangement, Counters, Engine, Result, Run};
+use crate::{Arrangement, Counters, Engine, Projected, Result, Run, Source};
 
 /// Many spills are merged at once, a page of each at a time, so their pages are small.
 const PAGE_ROWS: usize = 8192;
 
 pub(super) struct Spiller {
     engine: Engine,
+    rows: SchemaRef,
     schema: FileSchema,
     arrangement: Arc<Arrangement>,
     counters: Arc<Counters>,
@@ -29,35 +30,31 @@ pub(super) struct Spiller {
 impl Spiller {
     pub fn new(
         engine: &Engine,
-        schema: &Schema,
+        rows: &SchemaRef,
         arrangement: Arc<Arrangement>,
         counters: &Arc<Counters>,
-    ) -> Result<Self> {
-        let column = |(field, id): (&Arc<Field>, u32)| match ColumnType::of_field(field) {
-            Some(of) if of.data_type() == *field.data_type() => {
-                Ok(Column::new(id, field.name(), of))
-            }
-            _ => invalid!(
-                "column {} has the type {}, which cannot be stored",
+    ) -> Self {
+        let column = |(field, id): (&Arc<Field>, u32)| {
+            Column::new(
+                id,
                 field.name(),
-                field.data_type()
-            ),
+                stored_as(field.data_type()).unwrap_or(ColumnType::Binary),
+            )
         };
-        let mut schema = FileSchema::unordered(
-            schema.fields().iter().zip(0..).map(column).collect::<Result<_>>()?,
-        );
+        let mut schema = FileSchema::unordered(rows.fields().iter().zip(0..).map(column).collect());
         schema.layout.order = (arrangement.order.iter())
             .map(|key| SortColumn { column: key.columns[0] as u32, descending: key.descending })
             .collect();
         let (engine, counters) = (engine.clone(), counters.clone());
-        Ok(Self {
+        Self {
             engine,
+            rows: rows.clone(),
             schema,
             arrangement,
             counters,
             folder: OnceLock::new(),
             files: AtomicUsize::new(0),
-        })
+        }
     }
 
     pub fn create(&self) -> Result<RunWriter> {
@@ -85,12 +82,18 @@ impl Spiller {
             numbers: Arc::default(),
             counters: self.counters.clone(),
         };
-        Ok(Arc::new(PagedRun {
-            pages: Arc::new(pages),
-            kept,
-            arrangement: self.arrangement.clone(),
-            bucket,
-        }))
+        let arrangement = self.arrangement.clone();
+        let run = Arc::new(PagedRun { pages: Arc::new(pages), kept, arrangement, bucket });
+        let unpacked = |(column, field): (usize, &Arc<Field>)| match stored_as(field.data_type()) {
+            Some(_) => Projected::Column(column),
+            None => Projected::Computed(Arc::new(Unpack {
+                column: [column],
+                data_type: field.data_type().clone(),
+            })),
+        };
+        let columns: Vec<_> = self.rows.fields().iter().enumerate().map(unpacked).collect();
+        let stored = Source { schema: self.schema.arrow(), runs: vec![run] };
+        Ok(stored.derive(&[], &columns, self.rows.clone()).runs.remove(0))
     }
 
     fn folder(&self) -> Result<&Arc<Scratch>> {
