@@ -87,7 +87,7 @@ impl JoinKind {
     }
 
     /// Whether it must be remembered which rows of this side have matched.
-    pub(crate) fn tracks(self, side: Side) -> bool {
+    pub fn tracks(self, side: Side) -> bool {
         self.gives_matched(side) || self.gives_unmatched(side)
     }
 }

@@ -84,10 +84,6 @@ impl Run for MergedRun {
         &self.arrangement
     }
 
-    fn bucket(&self) -> u32 {
-        0
-    }
-
     fn rows(&self) -> u64 {
         self.inputs.rows()
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use tenon_storage::{
-    Arrangement, BoxStream, Chunk, Engine, Key, KeyRange, Result, Run, Span, Stream, Worker, chain,
+    Arrangement, BoxStream, Chunk, Engine, Key, KeyRange, Result, Run, Stream, Worker, chain,
     deferred,
 };
 
@@ -125,10 +125,6 @@ impl Run for GroupJoin {
 
     fn bytes(&self) -> u64 {
         self.sides.iter().flatten().map(|run| run.bytes()).sum()
-    }
-
-    fn spans(&self, _depth: usize) -> Result<Vec<Span>> {
-        Ok(Vec::new())
     }
 
     fn open(&self, _keys: &KeyRange, parts: usize) -> Result<Vec<BoxStream>> {

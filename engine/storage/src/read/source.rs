@@ -37,7 +37,9 @@ pub trait Run: Send + Sync {
     fn arrangement(&self) -> &Arrangement;
 
     /// The run's bucket; 0 if it has none.
-    fn bucket(&self) -> u32;
+    fn bucket(&self) -> u32 {
+        0
+    }
 
     /// About how many rows it takes reading to produce the run.
     fn rows(&self) -> u64;
@@ -46,7 +48,10 @@ pub trait Run: Send + Sync {
     fn bytes(&self) -> u64;
 
     /// The pages behind the run, with their first `depth` sort columns, in no certain order.
-    fn spans(&self, depth: usize) -> Result<Vec<Span>>;
+    /// Only a run that has an order is asked.
+    fn spans(&self, _depth: usize) -> Result<Vec<Span>> {
+        Ok(Vec::new())
+    }
 
     /// The rows with these keys, cut into about `parts` streams that can run side by side.
     /// One after another, the streams are in the run's order.
