@@ -1,1 +1,0 @@
-//! Reproduces the 40M x 50M Hive join on Tenon
