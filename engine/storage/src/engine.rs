@@ -8,7 +8,7 @@ use tenon_format::WriteOptions;
 
 use crate::disk::{Disk, IoPath, OsDisk, Reader};
 use crate::memory::{self, MemoryBudget};
-use crate::{Error, Result};
+use crate::{Error, Result, Scratch};
 
 /// The bytes that all streams on one worker may have in flight.
 const READ_AHEAD_BYTES: usize = 12 << 20;
@@ -80,6 +80,11 @@ impl Engine {
     /// The folder for spills, which may not exist yet.
     pub fn temp_dir(&self) -> &Path {
         &self.temp_dir
+    }
+
+    /// A new folder within [`temp_dir`](Self::temp_dir), which does not outlast a crash for long.
+    pub fn scratch(&self) -> Result<Scratch> {
+        Scratch::new(self, &self.temp_dir)
     }
 
     /// The page size and compression of new files.

@@ -41,6 +41,7 @@ mod read;
 mod write;
 
 pub use catalog::definition::TableDefinition;
+pub use catalog::folders::Scratch;
 pub use catalog::manifest::DataFile;
 pub use catalog::name::TableName;
 pub use catalog::partition::Partition;
@@ -69,4 +70,4 @@ pub use write::fan_in::limit_fan_in;
 pub use write::packing::{pack, stored_as};
 pub use write::shuffle::Shuffle;
 pub use write::sort::ordered_ints;
-pub use write::table_writer::{TableWriter, WriteMode};
+pub use write::table_writer::{PreparedWrite, TableWriter, WriteMode};

@@ -78,18 +78,23 @@ impl Claim {
 }
 
 /// A claimed folder that is removed, with all that is in it, on drop.
-pub(crate) struct Scratch {
-    pub claim: Claim,
+pub struct Scratch {
+    pub(crate) claim: Claim,
     engine: Engine,
 }
 
 impl Scratch {
     /// Also removes the scratch folders that dead processes left beside it.
-    pub fn new(engine: &Engine, parent: &Path) -> Result<Self> {
+    pub(crate) fn new(engine: &Engine, parent: &Path) -> Result<Self> {
         create_all(engine.disk(), parent)?;
         let own = |claim| Self { claim, engine: engine.clone() };
         Claim::abandoned(engine.disk(), parent)?.into_iter().map(own).for_each(drop);
         Ok(own(Claim::new(engine.disk(), parent)?))
+    }
+
+    /// The folder.
+    pub fn path(&self) -> &Path {
+        &self.claim.path
     }
 }
 

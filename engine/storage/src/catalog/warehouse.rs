@@ -116,6 +116,11 @@ impl Warehouse {
         }
     }
 
+    /// Whether a folder, in this warehouse or another, is a table's.
+    pub fn is_table_folder(&self, folder: &Path) -> Result<bool> {
+        Table::is_at(&self.engine, folder)
+    }
+
     /// Creates an empty table.
     pub fn create_table(
         &self,
@@ -134,7 +139,26 @@ impl Warehouse {
         let target = self.handle(name.into())?;
         definition.check()?;
         self.check_free(&target)?;
-        let scratch = Scratch::new(&self.engine, &self.root)?;
+        self.stage(target, definition, Scratch::new(&self.engine, &self.root)?)
+    }
+
+    /// Creates a table among the spills, for its maker alone. Another table may have its name.
+    pub fn temporary_table(
+        &self,
+        name: impl Into<TableName>,
+        definition: TableDefinition,
+    ) -> Result<StagedTable> {
+        let target = self.handle(name.into())?;
+        definition.check()?;
+        self.stage(target, definition, self.engine.scratch()?)
+    }
+
+    fn stage(
+        &self,
+        target: Table,
+        definition: TableDefinition,
+        scratch: Scratch,
+    ) -> Result<StagedTable> {
         let staged =
             Table::new(&self.engine, target.name().clone(), scratch.claim.path.join("new"));
         staged.initialise(scratch.claim.id, definition)?;

@@ -1,6 +1,6 @@
 //! Dealing rows to destinations and sorting them, within the memory budget.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use arrow::array::ArrayRef;
@@ -10,7 +10,7 @@ use super::buffer::{BATCH_ROWS_MAX, Batches, Buffer, Dealt, Destination};
 use super::router::Routes;
 use super::run_writer::RunWriter;
 use super::spill::Spiller;
-use crate::{Arrangement, Chunk, Counters, Engine, Result, Run};
+use crate::{Arrangement, Chunk, Counters, Engine, Partition, Result, Run};
 
 /// A row's address, with the slack of a growing vector.
 const ADDRESS_BYTES: usize = 6;
@@ -23,6 +23,8 @@ pub(super) struct Sorter {
     pub engine: Engine,
     pub arrangement: Arc<Arrangement>,
     pub counters: Arc<Counters>,
+    /// Every partition that has been given rows.
+    pub partitions: Mutex<BTreeSet<Partition>>,
     width: usize,
     spiller: Spiller,
     /// Held while it is emptied, which takes all threads, so that producers wait.
@@ -42,6 +44,7 @@ impl Sorter {
             spiller: Spiller::new(engine, schema, arrangement.clone(), counters),
             buffer: Mutex::new(Buffer::new(engine, width)),
             spills: Mutex::default(),
+            partitions: Mutex::default(),
             engine: engine.clone(),
             counters: counters.clone(),
             arrangement,
@@ -74,6 +77,7 @@ impl Sorter {
             let partitions: Vec<_> =
                 partition_columns.iter().map(|c| c.slice(start, length)).collect();
             let routes = Routes::new(&columns, &partitions, length, buckets)?;
+            self.partitions.lock().expect("no writer panicked").extend(routes.partitions.clone());
             total += bytes;
 
             let mut buffer = self.buffer.lock().expect("no writer panicked");

@@ -74,6 +74,11 @@ impl TableWriter {
         &self.sorter.counters
     }
 
+    /// How many partitions the rows so far belong to.
+    pub fn partition_count(&self) -> usize {
+        self.sorter.partitions.lock().expect("no writer panicked").len()
+    }
+
     /// Takes rows that have the table's columns, by position, with the partition columns last.
     pub fn write(&self, batch: &RecordBatch) -> Result<()> {
         let table = self.transaction.base.definition();
@@ -107,38 +112,14 @@ impl TableWriter {
 
     /// Writes what is left, makes it durable, and changes the table.
     pub fn commit(self) -> Result<WriteSummary> {
+        self.prepare()?.commit()
+    }
+
+    /// Writes what is left, so that several writes can all be complete before any is committed.
+    pub fn prepare(self) -> Result<PreparedWrite> {
         let mode = self.mode.clone();
         let (transaction, files) = self.finish()?;
-        let written: BTreeSet<_> = files.iter().map(|(to, _)| to.partition.clone()).collect();
-        let name = transaction.base.table().name().clone();
-        transaction.commit(files, |base, newest| {
-            let replaced: BTreeSet<Partition> = match mode {
-                WriteMode::Append => BTreeSet::new(),
-                WriteMode::Overwrite => {
-                    base.partitions.keys().chain(newest.partitions.keys()).cloned().collect()
-                }
-                WriteMode::OverwritePartitions(ref named) => {
-                    named.iter().cloned().chain(written).collect()
-                }
-            };
-            if replaced
-                .iter()
-                .any(|partition| files_in(base, partition) != files_in(newest, partition))
-            {
-                return Err(Error::Conflict(format!(
-                    "table {name} was changed during the overwrite"
-                )));
-            }
-            let removed =
-                replaced.iter().filter_map(|partition| newest.partitions.remove(partition));
-            let removed = removed.flatten().collect();
-            if let WriteMode::OverwritePartitions(named) = mode {
-                newest
-                    .partitions
-                    .extend(named.into_iter().map(|partition| (partition, Vec::new())));
-            }
-            Ok(removed)
-        })
+        Ok(PreparedWrite { mode, files, transaction })
     }
 
     /// Completes every file.
@@ -185,6 +166,50 @@ impl TableWriter {
         let work: Vec<_> =
             dealt.iter().map(|(destination, rows)| (&files[destination], &rows[..])).collect();
         RunWriter::write_all(&self.sorter.engine, &batches, &work)
+    }
+}
+
+/// Complete files that are no part of their table yet. Dropping them leaves it as it was.
+pub struct PreparedWrite {
+    mode: WriteMode,
+    files: Vec<(Destination, WrittenFile)>,
+    transaction: Transaction,
+}
+
+impl PreparedWrite {
+    /// Makes the files durable, and changes the table.
+    pub fn commit(self) -> Result<WriteSummary> {
+        let Self { mode, files, transaction } = self;
+        let written: BTreeSet<_> = files.iter().map(|(to, _)| to.partition.clone()).collect();
+        let name = transaction.base.table().name().clone();
+        transaction.commit(files, |base, newest| {
+            let replaced: BTreeSet<Partition> = match mode {
+                WriteMode::Append => BTreeSet::new(),
+                WriteMode::Overwrite => {
+                    base.partitions.keys().chain(newest.partitions.keys()).cloned().collect()
+                }
+                WriteMode::OverwritePartitions(ref named) => {
+                    named.iter().cloned().chain(written).collect()
+                }
+            };
+            if replaced
+                .iter()
+                .any(|partition| files_in(base, partition) != files_in(newest, partition))
+            {
+                return Err(Error::Conflict(format!(
+                    "table {name} was changed during the overwrite"
+                )));
+            }
+            let removed =
+                replaced.iter().filter_map(|partition| newest.partitions.remove(partition));
+            let removed = removed.flatten().collect();
+            if let WriteMode::OverwritePartitions(named) = mode {
+                newest
+                    .partitions
+                    .extend(named.into_iter().map(|partition| (partition, Vec::new())));
+            }
+            Ok(removed)
+        })
     }
 }
 
