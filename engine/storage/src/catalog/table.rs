@@ -77,7 +77,7 @@ impl Table {
     }
 
     /// Changes the definition at once, and no stored row. Columns can be added and renamed, and
-    /// the layout, properties and attributes set.
+    /// the layout, properties and attributes set. A table with no rows can change any stored column.
     pub fn alter(
         &self,
         change: impl FnOnce(TableDefinition) -> Result<TableDefinition>,
@@ -86,7 +86,8 @@ impl Table {
             let (old, new) = (&manifest.definition, change(manifest.definition.clone())?);
             new.check()?;
             let kept = |id| new.position_of_id(id).map(|at| new.columns[at].column_type);
-            if let Some(column) = old.columns.iter().find(|c| kept(c.id) != Some(c.column_type)) {
+            let lost = old.columns.iter().find(|c| kept(c.id) != Some(c.column_type));
+            if let Some(column) = lost.filter(|_| manifest.paths().next().is_some()) {
                 invalid!("column {} cannot be dropped or change its type", column.name);
             }
             if old.partition_columns != new.partition_columns {
