@@ -30,6 +30,22 @@ pub enum Error {
     /// The statement is fine, but the engine could not finish it.
     #[error("{0}")]
     Engine(String),
+    /// The statement refers to something by a name that leads nowhere, or to more than one thing.
+    #[error("{message}{}", hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default())]
+    Name {
+        /// The name, without any qualifier.
+        name: String,
+        /// The cause.
+        message: String,
+        /// The likely fix.
+        hint: Option<String>,
+    },
+    /// A fault in known bytes of the statement.
+    #[error(transparent)]
+    Placed(#[from] tenon_hiveql::Error),
+    /// The statement was stopped by [`Control::cancel`](crate::Control::cancel).
+    #[error("cancelled")]
+    Cancelled,
 }
 
 /// The result of a statement, or of a step of one.
@@ -57,7 +73,8 @@ impl Error {
             Self::Invalid(message) => Self::Invalid(format!("{place}: {message}")),
             Self::Unsupported(message) => Self::Unsupported(format!("{place}: {message}")),
             Self::Engine(message) => Self::Engine(format!("{place}: {message}")),
-            Self::Io { .. } => self,
+            Self::Name { .. } | Self::Placed(_) => Self::Invalid(format!("{place}: {self}")),
+            Self::Io { .. } | Self::Cancelled => self,
         }
     }
 
@@ -71,12 +88,14 @@ impl Error {
             Self::from_datafusion(error)
         } else if let Some(error) = error.downcast_ref() {
             Self::from_arrow(error)
+        } else if let Some(error) = error.downcast_ref() {
+            Self::from_storage(error)
         } else {
             Self::Engine(error.to_string())
         }
     }
 
-    fn from_datafusion(error: &DataFusionError) -> Self {
+    pub(crate) fn from_datafusion(error: &DataFusionError) -> Self {
         use DataFusionError as Df;
         match error {
             Df::External(cause) => Self::from_cause(cause.as_ref()),
@@ -114,6 +133,22 @@ impl Error {
         }
     }
 
+    fn from_storage(error: &tenon_storage::Error) -> Self {
+        use tenon_storage::Error as Storage;
+        match error {
+            Storage::External(cause) => Self::from_cause(cause.as_ref()),
+            Storage::Io { path, source } => {
+                Self::io(path)(io::Error::new(source.kind(), source.to_string()))
+            }
+            Storage::Invalid(_) | Storage::NotFound(_) | Storage::AlreadyExists(_) => {
+                Self::Invalid(error.to_string())
+            }
+            Storage::Unsupported(text) => Self::Unsupported(text.clone()),
+            Storage::Cancelled => Self::Cancelled,
+            _ => Self::Engine(error.to_string()),
+        }
+    }
+
     fn not_implemented(text: &str) -> Self {
         let text = reword(text);
         let says_so = text.to_lowercase().contains("support");
@@ -143,11 +178,31 @@ impl From<tenon_format::Error> for Error {
     }
 }
 
+impl From<tenon_storage::Error> for Error {
+    fn from(error: tenon_storage::Error) -> Self {
+        Self::from_storage(&error)
+    }
+}
+
+impl From<Error> for tenon_storage::Error {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
 impl From<Error> for DataFusionError {
     fn from(error: Error) -> Self {
         Self::External(Box::new(error))
     }
 }
+
+/// Returns an [`Error::Invalid`] with this message.
+macro_rules! invalid {
+    ($($message:tt)+) => {
+        return Err($crate::Error::Invalid(format!($($message)+)))
+    };
+}
+pub(crate) use invalid;
 
 /// The labels that the libraries put before a message, also when quoting one inside another, and
 /// their remarks about themselves.

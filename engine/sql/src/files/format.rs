@@ -1,6 +1,7 @@
 //! What a table declares about its files.
 
 use encoding_rs::{Encoding, UTF_8};
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::values::Spelling;
@@ -15,7 +16,7 @@ pub enum FileFormat {
 }
 
 /// A table's ROW FORMAT.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RowFormat {
     /// None is declared: a file is CSV if its name says so, and otherwise Hive's default text.
     #[default]

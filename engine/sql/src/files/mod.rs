@@ -16,7 +16,6 @@ mod write;
 
 pub use discover::{DataFile, find_files, list_folder, local_path};
 pub use format::{FileFormat, RowFormat, TextFormat};
-pub use partition::{PartitionValue, partition_folder};
 pub use publish::{Staging, move_to_loaded, replaceable_files};
-pub use read::{Batches, Purpose, ReadOptions, Split, plan_splits};
+pub use read::{Purpose, ReadOptions, Split, plan_splits};
 pub use write::FileWriter;

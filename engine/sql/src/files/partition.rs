@@ -6,32 +6,10 @@ const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 /// A partition column's name, in lower case, and its value as text. `None` is NULL.
 pub type PartitionValue = (String, Option<String>);
 
-/// The name of a partition's folder. It is always one path component, whatever the value.
-pub fn partition_folder(column: &str, value: Option<&str>) -> String {
-    let value = match value {
-        None => NULL_VALUE.to_owned(),
-        Some(NULL_VALUE) => format!("%5F{}", &NULL_VALUE[1..]),
-        Some(text) => escape(text),
-    };
-    format!("{}={value}", escape(&column.to_lowercase()))
-}
-
 /// The value that a folder's name gives, if it has the form `col=value`.
 pub(super) fn parse_folder(name: &str) -> Option<PartitionValue> {
     let (column, value) = name.split_once('=').filter(|(column, _)| !column.is_empty())?;
     Some((unescape(column).to_lowercase(), (value != NULL_VALUE).then(|| unescape(value))))
-}
-
-fn escape(text: &str) -> String {
-    let mut escaped = String::new();
-    for character in text.chars() {
-        if character.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(character) {
-            escaped.push_str(&format!("%{:02X}", character as u32));
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
 }
 
 /// Arrow and DuckDB also escape the bytes of other characters. Escapes that are not UTF-8 stay.

@@ -65,7 +65,7 @@ impl Staging {
     }
 
     /// The path at which to create a file of a bucket. `partition` is the folder that it is meant
-    /// for, relative to the target: empty, or names from `partition_folder`.
+    /// for, relative to the target: empty, or `col=value` names.
     pub fn file(&self, partition: &Path, bucket: u32) -> PathBuf {
         let mut staged = self.staged.lock().unwrap_or_else(PoisonError::into_inner);
         staged.push((partition.to_owned(), bucket));
@@ -74,11 +74,6 @@ impl Staging {
 
     fn staged_path(&self, number: usize) -> PathBuf {
         self.hidden.join(format!("new-{number}"))
-    }
-
-    /// Adds the staged files to those that are there.
-    pub fn append(self) -> Result<()> {
-        self.overwrite(&[])
     }
 
     /// Adds the staged files, and removes all the data in and under the `replaced` folders, which

@@ -25,8 +25,8 @@ fn appends_take_hives_next_free_names_even_at_the_same_time() {
     let folder = folder_with(&[("000003_0", "old"), ("notes.txt", "mine")]);
     let (one, other) =
         (staged(folder.path(), &[("", 3)]), staged(folder.path(), &[("", 3), ("k=1", 0)]));
-    other.append().unwrap();
-    one.append().unwrap();
+    other.overwrite(&[]).unwrap();
+    one.overwrite(&[]).unwrap();
     assert_eq!(
         tree(folder.path()),
         [
@@ -68,7 +68,7 @@ fn a_refused_failed_or_dropped_write_changes_nothing() {
     let before = tree(folder.path());
     let blocked = staged(folder.path(), &[("k=1", 0), ("k=2", 0), ("k=3", 0)]);
     assert_fails(blocked.overwrite(&["k=1".into()]), &["k=3"]);
-    assert_fails(staged(folder.path(), &[("../out", 0)]).append(), &["leads out"]);
+    assert_fails(staged(folder.path(), &[("../out", 0)]).overwrite(&[]), &["leads out"]);
     drop(staged(&folder.path().join("new/deep"), &[("", 0)]));
     assert_eq!(tree(folder.path()), before);
 }

@@ -1,3 +1,5 @@
+use tenon_storage::{Column, ColumnType, Partition, Value};
+
 use super::*;
 
 fn names(folder: &TempDir, pattern: &str) -> Result<Vec<String>> {
@@ -33,6 +35,10 @@ fn remote_paths_and_transactional_tables_are_refused() {
 
 #[test]
 fn any_partition_value_is_one_folder_and_reads_back() {
+    fn partition_folder(column: &str, value: Option<&str>) -> String {
+        let partition = Partition(vec![value.map_or(Value::Null, Value::from)]);
+        partition.name(&[Column::new(0, column, ColumnType::String)])
+    }
     assert_eq!(partition_folder("Dt", Some("../a b:é")), "dt=..%2Fa b%3Aé");
     fn property(value: Option<String>) -> bool {
         let name = partition_folder("k", value.as_deref());

@@ -1,0 +1,188 @@
+//! What SQL knows about a table and storage does not, kept in one of its attributes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use tenon_hiveql::Storage;
+use tenon_storage::{Column, Table, TableDefinition};
+
+use super::partition::PartitionText;
+use crate::files::{FileFormat, RowFormat, TextFormat};
+use crate::{Error, Result};
+
+const ATTRIBUTE: &str = "hiveql";
+
+/// A table that was not made through SQL has the default details.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    pub kind: Kind,
+    pub comment: Option<String>,
+    /// By the column's id.
+    pub column_comments: BTreeMap<u32, String>,
+    pub row_format: RowFormat,
+    /// The clauses of ROW FORMAT under Hive's keys, and any other SERDEPROPERTIES.
+    pub serde_properties: BTreeMap<String, String>,
+}
+
+/// Where the rows come from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    /// The warehouse, in Tenon's format.
+    #[default]
+    Stored,
+    Folder(Folder),
+    View(View),
+}
+
+/// The files of a table that is EXTERNAL or has a LOCATION.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Folder {
+    /// Absolute.
+    pub path: PathBuf,
+    pub format: FolderFormat,
+    pub is_external: bool,
+    /// The partitions that exist whatever the folder holds, each with any LOCATION of its own.
+    pub added: Vec<(PartitionText, Option<PathBuf>)>,
+    /// The partitions that are no part of the table, though their files may remain.
+    pub dropped: BTreeSet<PartitionText>,
+}
+
+/// The format in which new files are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FolderFormat {
+    Text,
+    Parquet,
+}
+
+/// A stored query. The table's definition names its columns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct View {
+    pub text: String,
+    /// The database in which the text's tables are looked up.
+    pub database: String,
+    /// The query's own name for each column. A `*` does not grow when its table does.
+    pub outputs: Vec<String>,
+    /// By the column's id, the types that no table could have, such as `array<int>`.
+    pub other_types: BTreeMap<u32, String>,
+}
+
+impl Details {
+    pub fn of(definition: &TableDefinition) -> Result<Self> {
+        let Some(json) = definition.attributes.get(ATTRIBUTE) else { return Ok(Self::default()) };
+        serde_json::from_str(json).map_err(|_| {
+            Error::Unsupported("it is declared in a way that needs a newer Tenon".into())
+        })
+    }
+
+    pub fn store_in(&self, definition: &mut TableDefinition) -> Result<()> {
+        let json =
+            serde_json::to_string(self).map_err(|error| Error::invalid(error.to_string()))?;
+        definition.attributes.insert(ATTRIBUTE.into(), json);
+        Ok(())
+    }
+
+    /// Changes a table's newest definition and details in one commit.
+    pub fn alter(
+        table: &Table,
+        change: impl FnOnce(&mut TableDefinition, &mut Self) -> Result<()>,
+    ) -> Result<()> {
+        Ok(table.alter(|mut definition| {
+            let mut details = Self::of(&definition)?;
+            change(&mut definition, &mut details)?;
+            details.store_in(&mut definition)?;
+            Ok(definition)
+        })?)
+    }
+
+    /// Takes on a statement's ROW FORMAT, if it has one.
+    pub fn set_row_format(&mut self, storage: &Storage) {
+        // To Hive's text a digit is a byte's number, so a digit as a delimiter is written as one.
+        let delimiter = |byte: Option<u8>| match byte? {
+            byte if byte.is_ascii() && !byte.is_ascii_digit() => Some(char::from(byte).into()),
+            byte => Some(byte.to_string()),
+        };
+        let character = |byte: Option<u8>| Some(char::from(byte?).into());
+        let (row_format, clauses) = match &storage.row_format {
+            None => return,
+            Some(tenon_hiveql::RowFormat::Delimited(text)) => {
+                let clauses = vec![
+                    ("field.delim", delimiter(text.field)),
+                    ("escape.delim", delimiter(text.escape)),
+                    ("collection.delim", delimiter(text.collection)),
+                    ("mapkey.delim", delimiter(text.map_key)),
+                    ("serialization.null.format", text.null.clone()),
+                ];
+                (RowFormat::Delimited, clauses)
+            }
+            Some(tenon_hiveql::RowFormat::Csv(csv)) => {
+                let clauses = vec![
+                    ("separatorChar", character(csv.separator)),
+                    ("quoteChar", character(csv.quote)),
+                    ("escapeChar", character(csv.escape)),
+                ];
+                (RowFormat::Csv, clauses)
+            }
+        };
+        let given = clauses.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
+        self.serde_properties = storage.properties.iter().cloned().chain(given).collect();
+        self.row_format = row_format;
+    }
+
+    /// How the table's text files are laid out. TBLPROPERTIES override SERDEPROPERTIES.
+    pub fn text_format(&self, properties: &BTreeMap<String, String>) -> Result<TextFormat> {
+        let all = self.serde_properties.iter().chain(properties);
+        TextFormat::new(self.row_format, all.map(|(key, value)| (key.as_str(), value.as_str())))
+    }
+
+    /// A column's type, as DESC prints it.
+    pub fn type_name(&self, column: &Column) -> String {
+        match &self.kind {
+            Kind::View(view) if let Some(name) = view.other_types.get(&column.id) => name.clone(),
+            _ => column.column_type.to_string(),
+        }
+    }
+}
+
+impl Folder {
+    /// Makes partitions part of the table. One that is already keeps its place, unless given one.
+    pub fn add(&mut self, partitions: impl IntoIterator<Item = (PartitionText, Option<PathBuf>)>) {
+        let mut added: BTreeMap<_, _> = self.added.drain(..).collect();
+        for (partition, location) in partitions {
+            self.dropped.remove(&partition);
+            let known = added.entry(partition).or_default();
+            *known = location.or(known.take());
+        }
+        self.added.extend(added);
+    }
+}
+
+impl FolderFormat {
+    pub fn of(written: &tenon_hiveql::FileFormat) -> Result<Self> {
+        let name = match written {
+            tenon_hiveql::FileFormat::Text => return Ok(Self::Text),
+            tenon_hiveql::FileFormat::Parquet => return Ok(Self::Parquet),
+            tenon_hiveql::FileFormat::Orc => "ORC",
+            tenon_hiveql::FileFormat::Other(name) => name,
+        };
+        Err(Error::Unsupported(format!(
+            "a folder of {name} files is not supported; use STORED AS PARQUET or TEXTFILE"
+        )))
+    }
+
+    pub fn with(self, text: TextFormat) -> FileFormat {
+        match self {
+            Self::Text => FileFormat::Text(text),
+            Self::Parquet => FileFormat::Parquet,
+        }
+    }
+
+    /// The word for it after STORED AS.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Text => "TEXTFILE",
+            Self::Parquet => "PARQUET",
+        }
+    }
+}

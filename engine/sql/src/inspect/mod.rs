@@ -1,0 +1,15 @@
+//! Statements that only tell: DESC, SHOW, EXPLAIN, ANALYZE and ADVISE.
+
+mod advise;
+mod declaration;
+mod describe;
+mod explain;
+mod show;
+mod size;
+
+pub use self::advise::advise;
+pub use self::declaration::layout_clause;
+pub use self::describe::{describe, describe_database, describe_function};
+pub use self::explain::explain;
+pub use self::show::show;
+pub use self::size::analyze;

@@ -1,0 +1,130 @@
+//! DataFusion's session, which is built for the first statement that needs it and then reused.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults, TaskContext};
+use datafusion::logical_expr::planner::TypePlanner;
+use datafusion::prelude::SessionConfig;
+use tenon_storage::Engine;
+
+use super::names::CURRENT_DATABASE;
+use super::{Planner, resources};
+use crate::plan::{self, PlanContext};
+use crate::session::Context;
+use crate::settings::NULLS_LAST;
+use crate::{Result, hive};
+
+pub struct LazyState {
+    engine: Engine,
+    built: Option<State>,
+}
+
+pub(super) struct State {
+    pub session: SessionState,
+    pub type_planner: Option<Arc<dyn TypePlanner>>,
+}
+
+impl LazyState {
+    pub fn new(engine: &Engine) -> Self {
+        Self { engine: engine.clone(), built: None }
+    }
+
+    /// A planner for one statement, under the settings as they are now.
+    pub fn planner<'a>(&'a mut self, context: &'a Context<'a>) -> Result<Planner<'a>> {
+        let state = self.get()?;
+        let config = state.session.config_mut();
+        let nulls = if context.settings.is_on(&NULLS_LAST) { "nulls_max" } else { "nulls_min" };
+        // Changing any option copies them all.
+        if config.options().sql_parser.default_null_ordering != nulls {
+            config.options_mut().sql_parser.default_null_ordering = nulls.into();
+        }
+        let engine = context.activity.engine().clone();
+        let settings = context.settings.for_planning();
+        config.set_extension(Arc::new(PlanContext { engine, settings }));
+        state.session.mark_start_execution();
+        Ok(Planner::new(context, state))
+    }
+
+    pub fn function_names(&mut self) -> Vec<String> {
+        self.get().map(|state| state.function_names()).unwrap_or_default()
+    }
+
+    /// A function's form and purpose, if it is one that DataFusion documents.
+    pub fn function_summary(&mut self, name: &str) -> Option<String> {
+        let session = &self.get().ok()?.session;
+        let documented =
+            match (session.scalar_functions().get(name), session.aggregate_functions().get(name)) {
+                (Some(scalar), _) => scalar.documentation(),
+                (_, Some(aggregate)) => aggregate.documentation(),
+                _ => session.window_functions().get(name)?.documentation(),
+            }?;
+        let summary = format!("{} - {}", documented.syntax_example, documented.description);
+        Some(Vec::from_iter(summary.split_whitespace()).join(" "))
+    }
+
+    fn get(&mut self) -> Result<&mut State> {
+        Ok(match &mut self.built {
+            Some(state) => state,
+            missing => missing.insert(State::new(&self.engine)?),
+        })
+    }
+}
+
+impl State {
+    /// Leaves out DataFusion's catalogs, file formats and table factories.
+    fn new(engine: &Engine) -> Result<Self> {
+        let mut config = SessionConfig::new()
+            .with_target_partitions(engine.threads())
+            .with_create_default_catalog_and_schema(false);
+        let options = config.options_mut();
+        options.sql_parser.collect_spans = true;
+        // Which sorts matter is decided in `order`.
+        options.sql_parser.enable_subquery_sort_elimination = false;
+        let for_merging = &mut options.execution.sort_spill_reservation_bytes;
+        *for_merging = (*for_merging).min(engine.memory().capacity() / 16 / engine.threads());
+
+        let builder = SessionStateBuilder::new()
+            .with_session_id(String::new())
+            .with_config(config)
+            .with_runtime_env(resources::runtime(engine)?)
+            .with_expr_planners(SessionStateDefaults::default_expr_planners())
+            .with_scalar_functions(SessionStateDefaults::default_scalar_functions())
+            .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
+            .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
+            .with_window_functions(SessionStateDefaults::default_window_functions())
+            .with_table_function_list(SessionStateDefaults::default_table_functions());
+        let mut builder = plan::configure(hive::configure(builder));
+        Ok(Self { type_planner: builder.type_planner().clone(), session: builder.build() })
+    }
+
+    /// What a running plan needs. Its functions are bound already, so no registry is copied.
+    pub fn task_context(&self) -> Arc<TaskContext> {
+        Arc::new(TaskContext::new(
+            None,
+            String::new(),
+            self.session.config().clone(),
+            HashMap::new(),
+            HashMap::new(),
+            HashMap::new(),
+            HashMap::new(),
+            self.session.runtime_env().clone(),
+        ))
+    }
+
+    /// The names of all functions, in order.
+    pub fn function_names(&self) -> Vec<String> {
+        let session = &self.session;
+        let mut names: Vec<String> = (session.scalar_functions().keys())
+            .chain(session.higher_order_functions().keys())
+            .chain(session.aggregate_functions().keys())
+            .chain(session.window_functions().keys())
+            .chain(session.table_functions().keys())
+            .cloned()
+            .chain([CURRENT_DATABASE.into()])
+            .collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+}

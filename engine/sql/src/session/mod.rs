@@ -1,0 +1,154 @@
+//! The way in: a session runs statements one after another.
+
+mod activity;
+mod dispatch;
+mod outcome;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tenon_hiveql::{Source, Statement};
+use tenon_storage::{Engine, Options, Warehouse};
+use tokio::sync::oneshot;
+
+pub(crate) use self::activity::Activity;
+use self::activity::CancelOnDrop;
+pub use self::activity::{Control, Progress};
+pub use self::outcome::{Outcome, Report, Rows, Written};
+use crate::catalog::Catalog;
+use crate::diagnose::{Origin, in_script};
+use crate::query::LazyState;
+use crate::settings::{self, Settings};
+use crate::{Error, Result};
+
+/// Planning recurses as deeply as a query nests. Only the pages that it touches take memory.
+const STATEMENT_STACK_BYTES: usize = 256 << 20;
+
+/// A user's settings, variables, current database and temporary tables, over one warehouse.
+pub struct Session {
+    engine: Engine,
+    control: Control,
+    state: Arc<Mutex<State>>,
+}
+
+/// What outlives a statement.
+struct State {
+    catalog: Catalog,
+    settings: Settings,
+    datafusion: LazyState,
+}
+
+/// What a statement works with.
+pub(crate) struct Context<'a> {
+    pub catalog: &'a mut Catalog,
+    pub settings: &'a mut Settings,
+    pub activity: &'a Arc<Activity>,
+}
+
+impl Session {
+    /// Opens a warehouse. If its folder does not exist, the first write creates it.
+    pub fn open(warehouse: impl AsRef<Path>, options: Options) -> Result<Self> {
+        let warehouse = Warehouse::open(warehouse, options)?;
+        let engine = warehouse.engine().clone();
+        let state = State {
+            datafusion: LazyState::new(&engine),
+            catalog: Catalog::new(warehouse),
+            settings: Settings::default(),
+        };
+        Ok(Self { engine, control: Control::default(), state: Arc::new(Mutex::new(state)) })
+    }
+
+    /// Substitutes a statement's variables and runs it, within a Tokio runtime.
+    ///
+    /// An error's text shows its place in the script. Dropping the future cancels the statement,
+    /// and a cancelled write changes nothing.
+    pub async fn run(&mut self, source: Source<'_>) -> Result<Outcome> {
+        let activity = self.control.begin(self.engine.cancellable());
+        let parsed = source.parse(|space, name| lock(&self.state).settings.substitute(space, name));
+        let outcome = match parsed {
+            Ok(statement) => self.run_apart(statement, &activity).await,
+            Err(error) => Err(error.into()),
+        };
+        match outcome.map_err(|error| in_script(activity.first_error(error), source))? {
+            Outcome::Rows(rows) => Ok(Outcome::Rows(rows.watched(activity, Origin::of(source)))),
+            other => Ok(other),
+        }
+    }
+
+    /// Statements wait for disks and locks, so each has a thread outside the runtime.
+    async fn run_apart(&self, statement: Statement, activity: &Arc<Activity>) -> Result<Outcome> {
+        let (sender, receiver) = oneshot::channel();
+        let abandoned = CancelOnDrop::new(activity.clone());
+        let (state, activity) = (self.state.clone(), activity.clone());
+        let run = move || {
+            let outcome = {
+                let State { catalog, settings, datafusion } = &mut *lock(&state);
+                catalog.use_engine(activity.engine());
+                let mut context = Context { catalog, settings, activity: &activity };
+                let _runtime = activity.runtime().enter();
+                dispatch::run(statement, &mut context, datafusion)
+            };
+            // Whoever hears of the end may drop the session, and expects that to clean up.
+            drop(state);
+            let _ = sender.send(outcome);
+        };
+        let thread = std::thread::Builder::new().stack_size(STATEMENT_STACK_BYTES).spawn(run);
+        thread.map_err(|error| Error::Engine(format!("cannot start a thread: {error}")))?;
+        let outcome = receiver.await;
+        abandoned.disarm();
+        outcome
+            .unwrap_or_else(|_| Err(Error::Engine("a fault in Tenon ended the statement".into())))
+    }
+
+    /// Does what `SET key=value` does. A key that starts with `hivevar:` names a variable.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        lock(&self.state).settings.set(key, value)
+    }
+
+    /// The value that `SET key` prints.
+    pub fn setting(&self, key: &str) -> Option<String> {
+        lock(&self.state).settings.get(key)
+    }
+
+    /// Whether `hive.cli.print.header` asks for a line of headings above rows.
+    pub fn prints_header(&self) -> bool {
+        lock(&self.state).settings.is_on(&settings::PRINT_HEADER)
+    }
+
+    /// Whether `hive.cli.errors.ignore` lets a script go on after an error.
+    pub fn ignores_errors(&self) -> bool {
+        lock(&self.state).settings.is_on(&settings::IGNORE_ERRORS)
+    }
+
+    /// The current database.
+    pub fn database(&self) -> String {
+        lock(&self.state).catalog.database().into()
+    }
+
+    /// Does what `USE database` does.
+    pub fn use_database(&mut self, database: &str) -> Result<()> {
+        lock(&self.state).catalog.use_database(&database.to_lowercase())
+    }
+
+    /// Names for a prompt to complete, in order: databases, tables (those of other databases as
+    /// `database.table`), the current database's columns, functions and settings.
+    pub fn names(&self) -> Vec<String> {
+        let state = &mut *lock(&self.state);
+        let mut names = state.catalog.names();
+        names.extend(state.datafusion.function_names());
+        names.extend(settings::names().map(String::from));
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// A handle on whichever statement this session is running, for use from any thread.
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+}
+
+/// Locks a mutex whose contents stay sound even if a statement has panicked.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

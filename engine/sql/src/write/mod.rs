@@ -1,0 +1,63 @@
+//! INSERT and LOAD DATA.
+//!
+//! A write has four stages. A [`Target`] is checked and changes nothing. Its [`Sink`] takes rows
+//! from any threads. That is then [`Prepared`], with every file complete, and only then committed.
+
+mod files;
+mod load;
+mod multi;
+mod sink;
+mod target;
+mod values;
+
+use datafusion::common::stats::Precision;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
+use tenon_hiveql::Insert;
+
+pub use self::load::{explain_load, load};
+pub use self::multi::{SharedInsert, multi_insert};
+pub use self::sink::{Prepared, Sink};
+pub use self::target::Target;
+use crate::Result;
+use crate::query::{Physical, Planner, unordered};
+use crate::session::Activity;
+
+pub fn insert(planner: Planner, Insert { target, query }: Insert) -> Result<()> {
+    let activity = planner.context.activity;
+    let prepared = {
+        let planner = planner;
+        let Some(mut target) = Target::of_insert(&planner, target)? else { return Ok(()) };
+        match (values::rows_of(&query), &target) {
+            (Some(rows), Target::Table(write)) => {
+                let batch = values::evaluate(&planner, rows, write)?;
+                let sink = Sink::open(target, activity)?;
+                sink.write(&batch)?;
+                sink.prepare()?
+            }
+            _ => {
+                let rows = plan_for(&planner, &mut target, planner.logical(query)?)?;
+                fill(target, &rows, activity)?
+            }
+        }
+    };
+    // No snapshot is held any more, so the commit can delete the files that it replaces.
+    prepared.commit(activity)
+}
+
+/// Plans the query whose rows go to a target.
+pub fn plan_for(planner: &Planner, target: &mut Target, query: LogicalPlan) -> Result<Physical> {
+    target.accept(query.schema().inner())?;
+    planner.physical(&if target.sorts_rows() { unordered(query)? } else { query })
+}
+
+/// Runs a query into a target, up to the commit.
+pub fn fill(target: Target, rows: &Physical, activity: &Activity) -> Result<Prepared> {
+    let estimate = StatisticsContext::new().compute(rows.plan.as_ref(), &StatisticsArgs::new())?;
+    if let Precision::Exact(total) | Precision::Inexact(total) = estimate.num_rows {
+        activity.advance(|done| *done.total_rows.get_or_insert(0) += total as u64);
+    }
+    let sink = Sink::open(target, activity)?;
+    rows.drain(activity, |batch| sink.write(&batch))?;
+    sink.prepare()
+}

@@ -1,0 +1,160 @@
+//! Taking a write's rows, and committing them.
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
+use arrow::compute::take;
+use tenon_storage::{Partition, PreparedWrite, Table, TableWriter, Value, WriteMode};
+
+use super::files::{FolderWriter, StagedFiles};
+use super::target::{TableWrite, Target};
+use crate::Result;
+use crate::error::invalid;
+use crate::session::{Activity, Written};
+use crate::values::convert;
+
+/// Takes rows from any number of threads. Dropping it leaves the target as it was.
+pub struct Sink<'a> {
+    target: Target,
+    output: Output,
+    activity: &'a Activity,
+}
+
+enum Output {
+    Stored(Box<TableWriter>),
+    Folder(Box<FolderWriter>),
+}
+
+/// A write whose files are complete. Dropping it leaves the target as it was.
+pub struct Prepared {
+    target: String,
+    files: PreparedFiles,
+}
+
+enum PreparedFiles {
+    Stored {
+        write: PreparedWrite,
+        table: Table,
+        /// The partition that the statement names, which is to exist even with no rows.
+        named: Option<Partition>,
+    },
+    Folder(StagedFiles),
+}
+
+impl<'a> Sink<'a> {
+    pub fn open(target: Target, activity: &'a Activity) -> Result<Self> {
+        let output = match &target {
+            Target::Directory(write) => {
+                Output::Folder(Box::new(FolderWriter::for_directory(write)?))
+            }
+            Target::Table(write) if let Some(external) = &write.external => {
+                Output::Folder(Box::new(FolderWriter::for_table(write, external, activity)?))
+            }
+            Target::Table(write) => {
+                let mode = match (write.overwrite, write.given.is_empty()) {
+                    (false, _) => WriteMode::Append,
+                    (true, true) => WriteMode::Overwrite,
+                    (true, false) => {
+                        WriteMode::OverwritePartitions(Vec::from_iter(write.static_partition()))
+                    }
+                };
+                Output::Stored(Box::new(write.table.snapshot.writer(mode)?))
+            }
+        };
+        Ok(Self { target, output, activity })
+    }
+
+    /// Takes rows with the columns that the target has accepted.
+    pub fn write(&self, batch: &RecordBatch) -> Result<()> {
+        match &self.target {
+            Target::Table(write) => self.write_whole(&whole_rows(write, batch)?),
+            Target::Directory(write) => self
+                .write_whole(&RecordBatch::try_new(write.schema.clone(), batch.columns().into())?),
+        }
+    }
+
+    /// Takes rows that have all of the target's columns, in its types.
+    pub fn write_whole(&self, batch: &RecordBatch) -> Result<()> {
+        match &self.output {
+            Output::Stored(writer) => writer.write(batch)?,
+            Output::Folder(writer) => writer.write(batch)?,
+        }
+        self.activity.advance(|done| done.rows += batch.num_rows() as u64);
+        if let Target::Table(write) = &self.target
+            && let Some((limit, setting)) = write.partitions_max
+            && self.partition_count() as u64 > limit
+        {
+            invalid!(
+                "the rows belong to more than {limit} partitions of {}, which is all that \
+                 {setting} allows. Check that the partition columns come last, or raise it",
+                write.table.name
+            );
+        }
+        Ok(())
+    }
+
+    fn partition_count(&self) -> usize {
+        match &self.output {
+            Output::Stored(writer) => writer.partition_count(),
+            Output::Folder(writer) => writer.partition_count(),
+        }
+    }
+
+    pub fn prepare(self) -> Result<Prepared> {
+        let target = match &self.target {
+            Target::Table(write) if write.needs_rows && self.partition_count() == 0 => {
+                invalid!("there are no rows for {write}, and hive.error.on.empty.partition is true")
+            }
+            Target::Table(write) => write.table.name.to_string(),
+            Target::Directory(write) => write.path.display().to_string(),
+        };
+        let files = match (self.output, self.target) {
+            (Output::Folder(writer), target) => {
+                PreparedFiles::Folder(writer.finish(target, self.activity)?)
+            }
+            (Output::Stored(writer), Target::Table(write)) => PreparedFiles::Stored {
+                write: writer.prepare()?,
+                named: write.static_partition().filter(|partition| !partition.0.is_empty()),
+                table: write.table.into_table(),
+            },
+            (Output::Stored(_), Target::Directory(_)) => unreachable!("a directory holds files"),
+        };
+        Ok(Prepared { target, files })
+    }
+}
+
+impl Prepared {
+    /// Changes the target, and reports how.
+    pub fn commit(self, activity: &Activity) -> Result<()> {
+        activity.engine().check_cancelled()?;
+        let summary = match self.files {
+            PreparedFiles::Folder(staged) => staged.publish()?,
+            PreparedFiles::Stored { write, table, named } => {
+                let summary = write.commit()?;
+                if let Some(partition) = named.filter(|_| summary.rows_added == 0) {
+                    table.add_partitions(&[partition])?;
+                }
+                summary
+            }
+        };
+        activity.record(Written::new(self.target, summary));
+        Ok(())
+    }
+}
+
+/// A query's rows as the table's: converted, with the given partition values, and NULL elsewhere.
+fn whole_rows(write: &TableWrite, batch: &RecordBatch) -> Result<RecordBatch> {
+    let (definition, rows) = (write.table.definition(), batch.num_rows());
+    let mut incoming = vec![None; definition.all_columns().count()];
+    write.filled.iter().zip(batch.columns()).for_each(|(at, array)| incoming[*at] = Some(array));
+    let given = definition.columns.iter().map(|_| &None).chain(&write.given);
+    let sources = definition.all_columns().zip(incoming.into_iter().zip(given));
+    let columns = sources.map(|(column, source)| match source {
+        (Some(array), _) => convert(array, &column.name, column.column_type, write.lenient),
+        (None, Some(value)) => {
+            let first = UInt32Array::from_value(0, rows);
+            Ok(take(&Value::array(column.column_type, [value]), &first, None)?)
+        }
+        (None, None) => Ok(new_null_array(&column.column_type.data_type(), rows)),
+    });
+    let columns: Vec<ArrayRef> = columns.collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(write.table.snapshot.schema(), columns)?)
+}
