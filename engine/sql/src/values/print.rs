@@ -10,6 +10,8 @@ use arrow::datatypes::{
     Int32Type, Int64Type, IntervalMonthDayNanoType, IntervalUnit, UInt64Type,
 };
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use base64::prelude::BASE64_STANDARD;
+use base64::write::EncoderWriter;
 use tenon_format::ColumnType;
 
 use super::calendar::{self, SECONDS_PER_DAY};
@@ -25,27 +27,43 @@ pub struct Printer {
     print: Print,
 }
 
+/// Hive prints nested values in what is nearly JSON. The two differ in the few cases where it is not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Hive,
+    Json,
+}
+
 impl Printer {
     /// A printer for an array of any type. The field tells whether it is a CHAR, which is padded.
     /// A timestamp with a zone is printed in UTC.
     pub fn new(array: &ArrayRef, field: &Field) -> Result<Self> {
-        let mut printer = Self::plain(array)?;
-        if let Some(ColumnType::Char(length)) = ColumnType::of_field(field) {
-            printer.print = padded(printer.print, length as usize);
-        }
-        Ok(printer)
+        Self::styled(array, field, Style::Hive)
     }
 
-    /// A printer of values as they appear inside Hive's JSON: all but numbers, booleans and nested
-    /// values are quoted, and NULL is `null`.
+    /// A printer of valid JSON. Dates, times, NaN, the infinities and a map's keys are strings, and
+    /// binary values are strings of base64.
     pub fn json(array: &ArrayRef, field: &Field) -> Result<Self> {
-        let Self { nulls, print, .. } = Self::new(array, field)?;
-        let print = if is_bare_in_json(array.data_type()) { print } else { quoted(print) };
-        Ok(Self { nulls, null_text: b"null", print })
+        Self::member(array, field, Style::Json)
     }
 
     pub(crate) fn plain(array: &ArrayRef) -> Result<Self> {
-        Ok(Self { nulls: array.logical_nulls(), null_text: b"NULL", print: values(array)? })
+        Self::new(array, &Field::new("", DataType::Null, true))
+    }
+
+    fn styled(array: &ArrayRef, field: &Field, style: Style) -> Result<Self> {
+        let mut print = values(array, style)?;
+        if let Some(ColumnType::Char(length)) = ColumnType::of_field(field) {
+            print = padded(print, length as usize);
+        }
+        Ok(Self { nulls: array.logical_nulls(), null_text: b"NULL", print })
+    }
+
+    /// Inside a nested value, all but numbers, booleans and nested values are quoted.
+    fn member(array: &ArrayRef, field: &Field, style: Style) -> Result<Self> {
+        let Self { nulls, print, .. } = Self::styled(array, field, style)?;
+        let print = if is_bare_in_json(array.data_type()) { print } else { quoted(print) };
+        Ok(Self { nulls, null_text: b"null", print })
     }
 
     /// Whether a row is NULL.
@@ -72,8 +90,8 @@ impl Printer {
     }
 }
 
-fn values(array: &ArrayRef) -> Result<Print> {
-    let as_type = |data_type| values(&cast(array, &data_type)?);
+fn values(array: &ArrayRef, style: Style) -> Result<Print> {
+    let as_type = |data_type| values(&cast(array, &data_type)?, style);
     Ok(match array.data_type() {
         DataType::Boolean => {
             let truths = array.as_boolean().values().clone();
@@ -88,11 +106,20 @@ fn values(array: &ArrayRef) -> Result<Print> {
         DataType::UInt64 => primitives::<UInt64Type>(array, integer),
         DataType::UInt8 | DataType::UInt16 | DataType::UInt32 => as_type(DataType::Int64)?,
         DataType::Float16 => as_type(DataType::Float32)?,
+        DataType::Float32 if style == Style::Json => primitives::<Float32Type>(array, json_float),
+        DataType::Float64 if style == Style::Json => primitives::<Float64Type>(array, json_float),
         DataType::Float32 => primitives::<Float32Type>(array, float),
         DataType::Float64 => primitives::<Float64Type>(array, float),
         &DataType::Decimal128(_, scale @ 0..) => {
             primitives::<Decimal128Type>(array, move |value, out| {
                 decimal(value, scale as usize, out)
+            })
+        }
+        DataType::BinaryView if style == Style::Json => {
+            let bytes = array.as_binary_view().clone();
+            Box::new(move |row, out| {
+                let mut encoder = EncoderWriter::new(out, &BASE64_STANDARD);
+                encoder.write_all(bytes.value(row)).expect("a vector takes any bytes");
             })
         }
         DataType::Utf8View | DataType::BinaryView => {
@@ -129,13 +156,13 @@ fn values(array: &ArrayRef) -> Result<Print> {
         DataType::Interval(_) => as_type(DataType::Interval(IntervalUnit::MonthDayNano))?,
         DataType::Dictionary(_, plain) => as_type(plain.as_ref().clone())?,
         DataType::RunEndEncoded(_, plain) => as_type(plain.data_type().clone())?,
-        DataType::LargeList(element) => list(array, element)?,
+        DataType::LargeList(element) => list(array, element, style)?,
         DataType::List(element)
         | DataType::FixedSizeList(element, _)
         | DataType::ListView(element)
         | DataType::LargeListView(element) => as_type(DataType::LargeList(element.clone()))?,
-        DataType::Struct(_) => structure(array)?,
-        DataType::Map(..) => map(array)?,
+        DataType::Struct(_) => structure(array, style)?,
+        DataType::Map(..) => map(array, style)?,
         _ => unknown_to_hive(array)?,
     })
 }
@@ -182,6 +209,13 @@ fn float<T: ryu::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
     out.extend(digits);
     out.push(b'E');
     integer(exponent.parse().unwrap_or(0) + whole_len as i32 - 1 - leading_zeros as i32, out);
+}
+
+fn json_float<T: ryu::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
+    let quote = (!value.into().is_finite()).then_some(b'"');
+    out.extend(quote);
+    float(value, out);
+    out.extend(quote);
 }
 
 fn decimal(unscaled: i128, scale: usize, out: &mut Vec<u8>) {
@@ -283,23 +317,24 @@ fn bracketed<T>(
     out.push(*close);
 }
 
-fn list(array: &ArrayRef, element: &Field) -> Result<Print> {
+fn list(array: &ArrayRef, element: &Field, style: Style) -> Result<Print> {
     let lists = array.as_list::<i64>();
-    let (offsets, elements) = (lists.offsets().clone(), Printer::json(lists.values(), element)?);
+    let offsets = lists.offsets().clone();
+    let elements = Printer::member(lists.values(), element, style)?;
     Ok(Box::new(move |row, out| {
         let positions = offsets[row] as usize..offsets[row + 1] as usize;
         bracketed(b"[]", positions, out, |position, out| elements.print(position, out));
     }))
 }
 
-fn structure(array: &ArrayRef) -> Result<Print> {
+fn structure(array: &ArrayRef, style: Style) -> Result<Print> {
     let structs = array.as_struct();
     let mut members = Vec::new();
     for (field, column) in structs.fields().iter().zip(structs.columns()) {
         let mut label = vec![b'"'];
         escape_json(field.name().as_bytes(), &mut label);
         label.extend(b"\":");
-        members.push((label, Printer::json(column, field)?));
+        members.push((label, Printer::member(column, field, style)?));
     }
     Ok(Box::new(move |row, out| {
         bracketed(b"{}", members.iter(), out, |(label, member), out| {
@@ -309,11 +344,14 @@ fn structure(array: &ArrayRef) -> Result<Print> {
     }))
 }
 
-fn map(array: &ArrayRef) -> Result<Print> {
+fn map(array: &ArrayRef, style: Style) -> Result<Print> {
     let maps = array.as_map();
     let (offsets, fields) = (maps.offsets().clone(), maps.entries().fields());
-    let keys = Printer::json(maps.keys(), &fields[0])?;
-    let values = Printer::json(maps.values(), &fields[1])?;
+    let mut keys = Printer::member(maps.keys(), &fields[0], style)?;
+    if style == Style::Json && is_bare_in_json(maps.key_type()) {
+        keys.print = quoted(keys.print);
+    }
+    let values = Printer::member(maps.values(), &fields[1], style)?;
     Ok(Box::new(move |row, out| {
         bracketed(b"{}", offsets[row] as usize..offsets[row + 1] as usize, out, |entry, out| {
             keys.print(entry, out);
