@@ -35,6 +35,8 @@ impl Job {
         let mut child = Command::new(EXECUTABLE)
             .arg0("tenon-bench")
             .args(["child", &serde_json::to_string(self)?])
+            // Huge pages would double a streaming join's resident memory with pages it never uses.
+            .env("MIMALLOC_ALLOW_THP", "0")
             .stdout(Stdio::piped())
             .spawn()
             .context("cannot start a child process")?;
