@@ -15,6 +15,8 @@
 mod answers;
 mod ids;
 mod random;
+#[cfg(test)]
+mod tests;
 mod text;
 mod users;
 
