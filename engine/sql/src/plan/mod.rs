@@ -1,31 +1,45 @@
-//! Planning scans and joins of stored tables.
+//! Planning scans, joins and the aggregates over them on Tenon's own operators.
+//!
+//! After DataFusion has optimized a query, [`claim`] wraps each part that Tenon can run. [`lower`]
+//! turns that part into a [`flow::Flow`], a tree of sources, and [`exec::FlowExec`] runs it on
+//! DataFusion's threads. Whatever stands above or below is DataFusion's.
 
-#![expect(dead_code, reason = "joins are left to DataFusion, which reads no settings")]
+mod aggregate;
+mod bounds;
+mod claim;
+mod exec;
+mod explain;
+mod expression;
+mod flow;
+mod in_subquery;
+mod lineage;
+mod lower;
+mod relations;
+mod shared_scan;
+mod table;
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, not_impl_err};
-use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::catalog::Session;
+use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
-use datafusion::logical_expr::planner::{
-    RelationPlanner, RelationPlannerContext, RelationPlanning,
-};
-use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::display::DisplayableExecutionPlan;
-use datafusion::sql::sqlparser::ast::TableFactor;
-use tenon_storage::{Engine, Snapshot};
+use tenon_storage::Engine;
 
-use crate::Error;
+pub use self::explain::explain;
+pub use self::table::StoredTable;
 
 /// What a statement's plan runs on. It is an extension of the statement's `SessionConfig`.
 #[derive(Debug)]
 pub struct PlanContext {
     pub engine: Engine,
     pub settings: PlanSettings,
+}
+
+impl PlanContext {
+    fn of(session: &dyn Session) -> Result<Arc<Self>> {
+        let context = session.config().get_extension();
+        context.ok_or_else(|| internal_datafusion_err!("the session has no plan context"))
+    }
 }
 
 /// The settings that bear on scans and joins.
@@ -35,77 +49,39 @@ pub struct PlanSettings {
     pub strategy: Option<String>,
     pub smb: bool,
     pub bucket_map: bool,
+    /// Whether a map join needs no hint.
     pub auto_map: bool,
     pub enforce_smb: bool,
     pub enforce_bucket_map: bool,
     pub refuse_products: bool,
     pub need_partition_filter: bool,
     pub share_scans: bool,
+    /// Whether stages that do not depend on each other run at once.
     pub parallel: bool,
     pub reducers: Option<u32>,
 }
 
 /// Gives a session Tenon's planners.
 pub fn configure(builder: SessionStateBuilder) -> SessionStateBuilder {
-    builder.with_relation_planners(vec![Arc::new(Annotated)])
+    builder
+        .with_relation_planners(vec![Arc::new(relations::Annotated)])
+        .with_analyzer_rule(Arc::new(in_subquery::KeepNullRule))
+        .with_query_planner(Arc::new(claim::Planner))
 }
 
-/// The text of EXPLAIN, with each operator's counters if the plan has run.
-pub fn explain(plan: &Arc<dyn ExecutionPlan>, analyzed: bool) -> String {
-    let shown = match analyzed {
-        true => DisplayableExecutionPlan::with_metrics(plan.as_ref()),
-        false => DisplayableExecutionPlan::new(plan.as_ref()),
-    };
-    shown.indent(false).to_string()
+/// Lets `?` carry errors between storage and DataFusion.
+trait Across<T, E> {
+    fn across(self) -> Result<T, E>;
 }
 
-#[derive(Debug)]
-struct Annotated;
-
-impl RelationPlanner for Annotated {
-    fn plan_relation(
-        &self,
-        mut relation: TableFactor,
-        _: &mut dyn RelationPlannerContext,
-    ) -> Result<RelationPlanning> {
-        match tenon_hiveql::take_annotations(&mut relation).sample {
-            Some(_) => not_impl_err!("TABLESAMPLE"),
-            None => Ok(RelationPlanning::Original(Box::new(relation))),
-        }
+impl<T> Across<T, datafusion::error::DataFusionError> for tenon_storage::Result<T> {
+    fn across(self) -> Result<T> {
+        self.map_err(|error| crate::Error::from(error).into())
     }
 }
 
-/// A table in Tenon's format, at one moment.
-#[derive(Debug)]
-pub struct StoredTable(Snapshot);
-
-impl StoredTable {
-    pub fn new(snapshot: Snapshot) -> Self {
-        Self(snapshot)
-    }
-}
-
-#[async_trait]
-impl TableProvider for StoredTable {
-    fn schema(&self) -> SchemaRef {
-        self.0.schema()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    async fn scan(
-        &self,
-        _: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        _: &[Expr],
-        _: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns = projection.cloned().unwrap_or((0..self.schema().fields().len()).collect());
-        let source = self.0.scan().columns(columns).source().map_err(Error::from)?;
-        let batches = source.batches(self.0.table().engine()).collect::<Result<Vec<_>, _>>();
-        let batches = batches.map_err(Error::from)?;
-        Ok(MemorySourceConfig::try_new_exec(&[batches], source.schema, None)?)
+impl<T> Across<T, tenon_storage::Error> for Result<T> {
+    fn across(self) -> tenon_storage::Result<T> {
+        self.map_err(|error| tenon_storage::Error::External(Box::new(crate::Error::from(error))))
     }
 }

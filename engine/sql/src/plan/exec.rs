@@ -1,0 +1,336 @@
+//! The operator that runs a flow on DataFusion's own threads, so that no batch changes threads.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{Result, Statistics};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::statistics::StatisticsArgs;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
+};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use tenon_storage::{BoxStream, Chunk, Engine, Key, OrderedBy, Source, chain, limits};
+use tokio::sync::OnceCell;
+
+use super::flow::{Flow, Surroundings, blocking};
+use super::{Across, PlanContext};
+
+/// Less work than this is done on one thread, which also keeps a small result in its stored order.
+const PARALLEL_ROWS_MIN: u64 = 4 * limits::PAGE_ROWS_MAX as u64;
+
+/// Turns one thread's chunks into batches: as they are, or aggregated.
+pub(super) trait Sink: Send {
+    fn consume(&mut self, chunk: Chunk, out: &mut VecDeque<RecordBatch>) -> Result<()>;
+
+    /// Called after each task.
+    fn end_task(&mut self, _out: &mut VecDeque<RecordBatch>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called after the last task.
+    fn finish(&mut self, _out: &mut VecDeque<RecordBatch>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What is done with a flow's rows.
+pub(super) trait Finish: Send + Sync {
+    /// What EXPLAIN says of it, unless it only passes rows on.
+    fn describe(&self) -> Option<String>;
+
+    /// Cuts the rows into tasks.
+    fn tasks(&self, source: &Source, engine: &Engine) -> Result<Vec<BoxStream>> {
+        source.tasks(engine).across()
+    }
+
+    /// One thread's output, for the tasks that it takes.
+    fn run(&self, tasks: Tasks, context: &Arc<TaskContext>) -> Result<Batches>;
+}
+
+pub(super) type Batches = stream::BoxStream<'static, Result<RecordBatch>>;
+
+/// Rows as they are, or merged into an order.
+pub(super) struct Rows {
+    pub schema: SchemaRef,
+    pub order: Vec<OrderedBy>,
+}
+
+impl Finish for Rows {
+    fn describe(&self) -> Option<String> {
+        let names: Vec<_> = self
+            .order
+            .iter()
+            .map(|key| self.schema.field(key.columns[0]).name().as_str())
+            .collect();
+        (!names.is_empty()).then(|| {
+            format!("Merge the stored runs in order of {}, with no sort", names.join(", "))
+        })
+    }
+
+    fn tasks(&self, source: &Source, engine: &Engine) -> Result<Vec<BoxStream>> {
+        if self.order.is_empty() {
+            return source.tasks(engine).across();
+        }
+        whole_runs(&tenon_join::in_order(source, 1, &self.order, engine, &Arc::default()).across()?)
+    }
+
+    fn run(&self, tasks: Tasks, _: &Arc<TaskContext>) -> Result<Batches> {
+        Ok(tasks.feed(Decode(self.schema.clone())).boxed())
+    }
+}
+
+/// One stream for each run.
+pub(super) fn whole_runs(source: &Source) -> Result<Vec<BoxStream>> {
+    source.runs.iter().map(|run| run.open(&Key::all(), 1).map(chain).across()).collect()
+}
+
+pub(super) struct Decode(pub SchemaRef);
+
+impl Sink for Decode {
+    fn consume(&mut self, chunk: Chunk, out: &mut VecDeque<RecordBatch>) -> Result<()> {
+        // Rows that were only counted can be billions in one chunk.
+        let most = 2 * limits::PAGE_ROWS_MAX;
+        for start in (0..chunk.len()).step_by(most) {
+            out.push_back(
+                chunk.slice(start..chunk.len().min(start + most)).to_batch(&self.0).across()?,
+            );
+        }
+        Ok(())
+    }
+}
+
+type Queue = Arc<Mutex<VecDeque<BoxStream>>>;
+
+/// The queue from which every thread takes its next task.
+#[derive(Clone)]
+pub(super) struct Tasks {
+    queue: Queue,
+    engine: Engine,
+    metrics: BaselineMetrics,
+}
+
+impl Tasks {
+    fn take(&self) -> Option<BoxStream> {
+        self.queue.lock().expect("nothing here panics").pop_front()
+    }
+
+    /// Takes the next task into a queue of its own.
+    pub fn split_off_one(&self) -> Option<Self> {
+        Some(Self { queue: Arc::new(Mutex::new([self.take()?].into())), ..self.clone() })
+    }
+
+    /// Runs tasks into a sink for as long as its output is asked for.
+    pub fn feed<S: Sink + 'static>(
+        self,
+        sink: S,
+    ) -> impl Stream<Item = Result<RecordBatch>> + Send + use<S> {
+        let feeder = Feeder {
+            worker: self.engine.worker(),
+            tasks: self,
+            sink,
+            task: None,
+            out: VecDeque::new(),
+            done: false,
+        };
+        stream::try_unfold(feeder, async |mut feeder| {
+            while feeder.out.is_empty() && !feeder.done {
+                tokio::task::coop::consume_budget().await;
+                let started = Instant::now();
+                feeder.step()?;
+                feeder.tasks.metrics.elapsed_compute().add_elapsed(started);
+            }
+            Ok(feeder.out.pop_front().map(|batch| (batch, feeder)))
+        })
+    }
+}
+
+struct Feeder<S> {
+    tasks: Tasks,
+    task: Option<BoxStream>,
+    worker: tenon_storage::Worker,
+    sink: S,
+    out: VecDeque<RecordBatch>,
+    done: bool,
+}
+
+impl<S: Sink> Feeder<S> {
+    fn step(&mut self) -> Result<()> {
+        self.tasks.engine.check_cancelled().across()?;
+        self.task = self.task.take().or_else(|| self.tasks.take());
+        let Some(task) = &mut self.task else {
+            self.done = true;
+            return self.sink.finish(&mut self.out);
+        };
+        match task.next(&mut self.worker).across()? {
+            Some(chunk) if chunk.is_empty() => Ok(()),
+            Some(chunk) => self.sink.consume(chunk, &mut self.out),
+            None => {
+                self.task = None;
+                self.sink.end_task(&mut self.out)
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct FlowExec {
+    pub flow: Arc<Flow>,
+    pub finish: Arc<dyn Finish>,
+    context: Arc<PlanContext>,
+    children: Vec<Arc<dyn ExecutionPlan>>,
+    properties: Arc<PlanProperties>,
+    /// About how many rows it gives, if that is known.
+    rows: Option<u64>,
+    /// Filled by the first partition that runs.
+    started: Arc<OnceCell<Result<Queue, crate::Error>>>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+/// What a [`FlowExec`] promises about its output.
+pub(super) struct Output {
+    pub schema: SchemaRef,
+    /// If there is one, there is one partition.
+    pub order: Vec<PhysicalSortExpr>,
+    /// Whether one thread is to do all the work, however much there is.
+    pub serial: bool,
+    pub rows: Option<u64>,
+}
+
+impl FlowExec {
+    pub fn new(
+        flow: Flow,
+        finish: impl Finish + 'static,
+        output: Output,
+        context: &Arc<PlanContext>,
+        children: &[Arc<dyn ExecutionPlan>],
+    ) -> Self {
+        let small = flow.shape.rows < PARALLEL_ROWS_MIN && !flow.has_product();
+        let serial = output.serial || small || !output.order.is_empty();
+        let partitions =
+            Partitioning::UnknownPartitioning(if serial { 1 } else { context.engine.threads() });
+        let equivalences = EquivalenceProperties::new_with_orderings(output.schema, [output.order]);
+        let properties = PlanProperties::new(
+            equivalences,
+            partitions,
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        Self {
+            flow: Arc::new(flow),
+            finish: Arc::new(finish),
+            context: context.clone(),
+            children: children.to_vec(),
+            properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
+            rows: output.rows,
+            started: Arc::default(),
+            metrics: ExecutionPlanMetricsSet::new(),
+        }
+    }
+
+    async fn start(&self, task: &Arc<TaskContext>) -> Result<Queue> {
+        let around = Surroundings {
+            context: self.context.clone(),
+            task: task.clone(),
+            children: self.children.clone(),
+            feed: None,
+        };
+        let source = self.flow.start(&around).await?;
+        let (finish, engine, many_runs) =
+            (self.finish.clone(), self.context.engine.clone(), source.runs.len() > 256);
+        let cut = move || finish.tasks(&source, &engine);
+        let tasks = if many_runs { blocking(cut).await? } else { cut()? };
+        Ok(Arc::new(Mutex::new(tasks.into())))
+    }
+}
+
+impl ExecutionPlan for FlowExec {
+    fn name(&self) -> &str {
+        "FlowExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        self.children.iter().collect()
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false; self.children.len()]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let (started, metrics) = Default::default();
+        Ok(Arc::new(Self { children, started, metrics, ..Arc::unwrap_or_clone(self) }))
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        task: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let (exec, metrics) = (self.clone(), BaselineMetrics::new(&self.metrics, partition));
+        let batches = async move {
+            let start = async || {
+                let _timer = metrics.elapsed_compute().timer();
+                Ok(exec.start(&task).await?)
+            };
+            let queue = exec.started.get_or_init(start).await.clone()?;
+            let tasks =
+                Tasks { queue, engine: exec.context.engine.clone(), metrics: metrics.clone() };
+            let counted = move |batch: &RecordBatch| metrics.record_output(batch.num_rows());
+            Result::<_>::Ok(exec.finish.run(tasks, &task)?.inspect_ok(counted))
+        };
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            stream::once(batches).try_flatten(),
+        )))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+
+    fn statistics_from_inputs(
+        &self,
+        _: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        let rows = self.rows.map_or(Precision::Absent, |rows| Precision::Inexact(rows as usize));
+        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
+    }
+}
+
+impl DisplayAs for FlowExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl fmt::Debug for FlowExec {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
