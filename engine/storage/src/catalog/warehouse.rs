@@ -20,8 +20,10 @@ pub struct Warehouse {
 
 impl Warehouse {
     /// Opens a folder. If it does not exist, the first write creates it.
-    pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self> {
-        let root = std::path::absolute(&path).at(path.as_ref())?;
+    pub fn open(path: impl AsRef<Path>, mut options: Options) -> Result<Self> {
+        let absolute = |path: &Path| std::path::absolute(path).at(path);
+        let root = absolute(path.as_ref())?;
+        options.temp_dir = options.temp_dir.as_deref().map(absolute).transpose()?;
         Ok(Self { engine: Engine::new(options, root.clone())?, root })
     }
 
