@@ -1,7 +1,7 @@
 //! Pipes, full disks, signals and temporary files.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, read_to_string};
 use std::path::PathBuf;
 use std::process::Child;
 use std::thread::sleep;
@@ -13,21 +13,43 @@ use crate::place::{Place, Ran};
 
 const ENDLESS: &str = "range(0, 1000000000000000)";
 
-fn first_line(child: &mut Child) -> String {
-    BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+/// A process that would run for ever, and so is killed if its test fails.
+struct Running(Child);
+
+impl Running {
+    fn start(place: &Place, arguments: &[&str]) -> Self {
+        Self(place.tenon(arguments).spawn().unwrap())
+    }
+
+    fn first_line(&mut self) -> String {
+        BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    }
+
+    fn press_ctrl_c(&self) {
+        kill_process(Pid::from_child(&self.0), Signal::INT).unwrap();
+    }
+
+    fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
+    fn finish(mut self) -> Ran {
+        wait_until(|| self.has_ended());
+        let out = self.0.stdout.take().map(|rest| read_to_string(rest).unwrap());
+        let err = read_to_string(self.0.stderr.take().unwrap()).unwrap();
+        Ran { status: self.0.wait().unwrap().code(), out: out.unwrap_or_default(), err }
+    }
 }
 
-fn press_ctrl_c(child: &Child) {
-    kill_process(Pid::from_child(child), Signal::INT).unwrap();
-}
-
-fn finish(child: Child) -> Ran {
-    child.wait_with_output().unwrap().into()
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+    }
 }
 
 #[track_caller]
 fn wait_until(mut condition: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
+    let deadline = Instant::now() + Duration::from_secs(60);
     while !condition() {
         assert!(Instant::now() < deadline);
         sleep(Duration::from_millis(20));
@@ -40,10 +62,10 @@ fn a_closed_pipe_ends_queries_quietly_but_skips_no_write() {
     let script = format!(
         "SELECT value FROM {ENDLESS}; SELECT sum(value) FROM {ENDLESS}; CREATE TABLE t (k INT)"
     );
-    let mut child = place.tenon(&["-e", &script]).spawn().unwrap();
-    assert_eq!(first_line(&mut child), "0");
-    drop(child.stdout.take());
-    let ran = finish(child);
+    let mut child = Running::start(&place, &["-e", &script]);
+    assert_eq!(child.first_line(), "0");
+    drop(child.0.stdout.take());
+    let ran = child.finish();
     assert_eq!((ran.status, ran.err.as_str()), (Some(0), ""));
     assert_eq!(place.sql("SHOW TABLES"), "t\n");
 }
@@ -61,25 +83,25 @@ fn ctrl_c_ends_the_script_even_if_errors_are_ignored() {
         "SET hive.cli.errors.ignore=true; SELECT 1; SELECT max(value) FROM {ENDLESS}; SELECT 3"
     );
     let place = Place::new();
-    let mut child = place.tenon(&["-e", &script]).spawn().unwrap();
-    assert_eq!(first_line(&mut child), "1");
+    let mut child = Running::start(&place, &["-e", &script]);
+    assert_eq!(child.first_line(), "1");
     sleep(Duration::from_millis(200));
-    press_ctrl_c(&child);
-    let ran = finish(child);
+    child.press_ctrl_c();
+    let ran = child.finish();
     assert_eq!((ran.status, ran.out.as_str(), ran.err.as_str()), (Some(130), "", "cancelled\n"));
 }
 
 #[test]
 fn ctrl_c_ends_a_process_whose_reader_has_stalled() {
     let place = Place::new();
-    let mut child = place.tenon(&["-e", &format!("SELECT * FROM {ENDLESS}")]).spawn().unwrap();
-    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let mut child = Running::start(&place, &["-e", &format!("SELECT * FROM {ENDLESS}")]);
+    assert_eq!(child.first_line(), "0");
     sleep(Duration::from_millis(200));
     wait_until(|| {
-        press_ctrl_c(&child);
-        child.try_wait().unwrap().is_some()
+        child.press_ctrl_c();
+        child.has_ended()
     });
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(child.finish().status, Some(130));
 }
 
 #[test]
@@ -91,10 +113,10 @@ fn a_cancelled_write_leaves_nothing_behind() {
     );
     let before = place.files();
     let overwrite = format!("INSERT OVERWRITE TABLE t SELECT -value FROM {ENDLESS}");
-    let child = place.tenon(&["--memory-limit", "32MiB", "-e", &overwrite]).spawn().unwrap();
+    let child = Running::start(&place, &["--memory-limit", "32MiB", "-e", &overwrite]);
     wait_until(|| place.files().len() > before.len() + 2);
-    press_ctrl_c(&child);
-    finish(child).assert_failed(130, "cancelled");
+    child.press_ctrl_c();
+    child.finish().assert_failed(130, "cancelled");
     assert_eq!(place.files(), before);
     assert_eq!(place.sql("SELECT * FROM t"), "7\n");
 }
@@ -104,10 +126,10 @@ fn spills_go_to_the_temporary_folder_and_are_removed() {
     let place = Place::new();
     let query = format!("SELECT value FROM {ENDLESS} ORDER BY value % 1000");
     let arguments = ["--memory-limit", "64MiB", "--temp-dir", "spills", "-e", &query];
-    let child = place.tenon(&arguments).spawn().unwrap();
+    let child = Running::start(&place, &arguments);
     wait_until(|| place.files().len() > 1);
-    press_ctrl_c(&child);
-    finish(child).assert_failed(130, "cancelled");
+    child.press_ctrl_c();
+    child.finish().assert_failed(130, "cancelled");
     assert_eq!(place.files(), Vec::<PathBuf>::new());
     assert!(!place.path("warehouse").exists());
 }
@@ -121,4 +143,18 @@ fn temporary_tables_end_with_the_process() {
     assert_eq!(place.sql(script), "1\n");
     place.run(&["-e", &format!("{script}; SELECT nothing")]).assert_failed(1, "nothing");
     assert_eq!(place.files(), before);
+}
+
+#[test]
+fn a_query_that_stops_early_leaves_no_spills() {
+    let place = Place::new();
+    let query = "SET tenon.join.strategy=reduce-side;
+        SELECT a.value - b.value FROM range(0, 600000) a
+        JOIN range(0, 600000) b ON a.value = b.value";
+    let mut child = Running::start(&place, &["--memory-limit", "8MiB", "-e", query]);
+    assert_eq!(child.first_line(), "0");
+    assert_ne!(place.files(), Vec::<PathBuf>::new());
+    drop(child.0.stdout.take());
+    assert_eq!(child.finish().rows(), "");
+    assert_eq!(place.files(), Vec::<PathBuf>::new());
 }
