@@ -43,7 +43,7 @@ pub(super) async fn print(rows: Rows, writer: &mut Writer<'_>) -> Result<usize> 
     Ok(total)
 }
 
-/// The text with its control characters spelled out, so that a terminal shows and does not obey them.
+/// The text with its control characters spelled out, so that a terminal does not obey them.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     push_visible(text.as_bytes(), &mut shown);

@@ -5,3 +5,4 @@ mod formats;
 mod place;
 mod process;
 mod scripts;
+mod tutorial;

@@ -27,7 +27,7 @@ pub struct Printer {
     print: Print,
 }
 
-/// Hive prints nested values in what is nearly JSON. The two differ in the few cases where it is not.
+/// Hive prints nested values in what is nearly JSON. The styles differ only where it is not.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
     Hive,
