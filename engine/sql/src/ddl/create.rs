@@ -1,5 +1,6 @@
 //! CREATE TABLE, in all its forms.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use arrow::datatypes::Field;
@@ -250,7 +251,7 @@ pub(super) fn add_columns(
 }
 
 pub(super) fn refuse_repeats(names: &[&str]) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     if let Some(name) = names.iter().find(|name| !seen.insert(**name)) {
         invalid!("there would be more than one column named {name}; give one another name");
     }

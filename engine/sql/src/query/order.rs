@@ -62,8 +62,8 @@ fn list_in_order(aggregate: Aggregate) -> Result<Aggregate> {
                 && call.params.order_by.is_empty()
                 && !call.params.distinct)
     };
-    if !aggregate.aggr_expr.iter().any(|expr| expr.exists(|part| Ok(lists(part))).is_ok_and(|b| b))
-    {
+    let has_list = |expr: &Expr| matches!(expr.exists(|part| Ok(lists(part))), Ok(true));
+    if !aggregate.aggr_expr.iter().any(has_list) {
         return Ok(aggregate);
     }
     let Some((input, keys)) = with_sort_keys(&aggregate.input)? else { return Ok(aggregate) };

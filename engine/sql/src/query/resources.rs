@@ -1,12 +1,13 @@
 //! DataFusion's memory and spill files, drawn from the engine's.
 
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use datafusion::common::{Result, resources_err};
 use datafusion::execution::disk_manager::{DiskManager, DiskManagerMode};
 use datafusion::execution::memory_pool::{
-    FairSpillPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::spill_file::{SpillFile, TempFileFactory};
@@ -16,11 +17,11 @@ use crate::Error;
 use crate::session::lock;
 
 pub fn runtime(engine: &Engine) -> Result<Arc<RuntimeEnv>> {
-    let capacity = engine.memory().capacity();
     let pool = SharedPool {
-        shares: FairSpillPool::new(capacity / 4 * 3),
+        capacity: engine.memory().capacity(),
+        threads: engine.threads(),
         drawn: Mutex::new(engine.memory().reservation()),
-        assured: capacity / 4,
+        spillers: AtomicUsize::new(0),
     };
     let spills = Spills { engine: engine.clone(), folder: Mutex::default() };
     RuntimeEnvBuilder::new()
@@ -29,14 +30,18 @@ pub fn runtime(engine: &Engine) -> Result<Arc<RuntimeEnv>> {
         .build_arc()
 }
 
-/// Shares the engine's budget fairly among DataFusion's operators, and with Tenon's own.
+/// Shares the engine's budget between DataFusion's operators and Tenon's own.
+///
+/// Tenon's spill when the budget is spent, but DataFusion's fail if they are refused too much. So
+/// one that can spill is sure of a batch and of a small share, and may take more while half the
+/// budget is enough for them all. The rest is for those that cannot spill, such as merges.
 #[derive(Debug)]
 struct SharedPool {
-    shares: FairSpillPool,
+    capacity: usize,
+    threads: usize,
     drawn: Mutex<Reservation>,
-    /// What DataFusion gets even when the budget is spent. Its operators fail if refused too
-    /// much, whereas Tenon's then spill.
-    assured: usize,
+    /// How many operators that can spill are running.
+    spillers: AtomicUsize,
 }
 
 impl MemoryPool for SharedPool {
@@ -45,47 +50,51 @@ impl MemoryPool for SharedPool {
     }
 
     fn register(&self, consumer: &MemoryConsumer) {
-        self.shares.register(consumer);
+        self.spillers.fetch_add(consumer.can_spill().into(), Ordering::Relaxed);
     }
 
     fn unregister(&self, consumer: &MemoryConsumer) {
-        self.shares.unregister(consumer);
+        self.spillers.fetch_sub(consumer.can_spill().into(), Ordering::Relaxed);
     }
 
-    fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.shares.grow(reservation, bytes);
+    fn grow(&self, _: &MemoryReservation, bytes: usize) {
         lock(&self.drawn).grow(bytes);
     }
 
-    fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.shares.shrink(reservation, bytes);
+    fn shrink(&self, _: &MemoryReservation, bytes: usize) {
         lock(&self.drawn).shrink(bytes);
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        if self.shares.try_grow(reservation, bytes).is_ok() {
-            let mut drawn = lock(&self.drawn);
-            if drawn.grow(bytes) || drawn.bytes() <= self.assured {
-                return Ok(());
-            }
-            drawn.shrink(bytes);
-            self.shares.shrink(reservation, bytes);
+        let mut drawn = lock(&self.drawn);
+        let (fits_budget, wanted) = (drawn.grow(bytes), reservation.size() + bytes);
+        let granted = if reservation.consumer().can_spill() {
+            let share = self.capacity / 4 / self.spillers.load(Ordering::Relaxed).max(1);
+            let has_room = fits_budget && drawn.bytes() <= self.capacity / 2;
+            has_room || wanted <= share || reservation.size() == 0 && bytes <= self.capacity
+        } else {
+            // A merge takes all that it can get, which must not starve the one beside it.
+            wanted <= self.capacity / 2 / self.threads || drawn.bytes() <= self.capacity / 4 * 3
+        };
+        if granted {
+            return Ok(());
         }
-        resources_err!("One step of the query needs over {} bytes", reservation.size() + bytes)
+        drawn.shrink(bytes);
+        resources_err!("A step of the query needs {wanted} bytes or more")
     }
 
     fn reserved(&self) -> usize {
-        self.shares.reserved()
+        lock(&self.drawn).bytes()
     }
 
     fn memory_limit(&self) -> MemoryLimit {
-        self.shares.memory_limit()
+        MemoryLimit::Finite(self.capacity)
     }
 }
 
 impl fmt::Display for SharedPool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.shares.fmt(f)
+        write!(f, "{} of {} bytes", self.reserved(), self.capacity)
     }
 }
 

@@ -88,8 +88,8 @@ impl Session {
                 let _runtime = activity.runtime().enter();
                 dispatch::run(statement, &mut context, datafusion)
             };
-            // Whoever hears of the end may drop the session, and expects that to clean up.
-            drop(state);
+            // Whoever hears of the end expects nothing of the statement or session to linger here.
+            drop((state, activity));
             let _ = sender.send(outcome);
         };
         let thread = std::thread::Builder::new().stack_size(STATEMENT_STACK_BYTES).spawn(run);

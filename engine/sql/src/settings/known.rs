@@ -74,7 +74,8 @@ const fn only(name: &'static str, values: &'static [&'static str], why: &'static
     Setting { name, default: "", values: Only(values, why) }
 }
 
-const BY_POSITION: &str = "a number in GROUP BY or ORDER BY is always a column's position";
+const BY_POSITION: &str =
+    "a number in GROUP BY or ORDER BY is a column's position wherever it can be";
 const SUBFOLDERS: &str = "a table's subfolders are always read";
 const ANY_PARTITIONS: &str = "a query may read any number of partitions";
 

@@ -1,5 +1,7 @@
 //! LOAD DATA: parsing files into a table.
 
+use std::collections::HashSet;
+
 use tenon_hiveql::Load;
 
 use super::Sink;
@@ -63,8 +65,7 @@ fn check(context: &Context, load: &Load) -> Result<(TableWrite, Vec<DataFile>)> 
     if let Some(table) = write.external.as_ref().filter(|_| !load.local || load.overwrite) {
         // Moving or replacing them would take rows from the table, or files from their owner.
         let own = table.partitions().values().flat_map(|contents| &contents.files);
-        let own: std::collections::HashSet<_> =
-            own.flat_map(|own| own.path.canonicalize()).collect();
+        let own: HashSet<_> = own.flat_map(|own| own.path.canonicalize()).collect();
         let is_own =
             |file: &&DataFile| file.path.canonicalize().is_ok_and(|real| own.contains(&real));
         if let Some(file) = files.iter().find(is_own) {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
@@ -29,7 +29,7 @@ use futures::StreamExt;
 use tenon_hiveql::{Branch, MultiInsert, SHARED_SOURCE};
 use tokio::sync::mpsc;
 
-use super::{Prepared, Target, fill, plan_for};
+use super::{Target, fill, plan_for};
 use crate::Result;
 use crate::error::invalid;
 use crate::query::{Physical, Planner, depends_on_row_alone};
@@ -43,7 +43,7 @@ pub fn multi_insert(planner: Planner, statement: MultiInsert) -> Result<()> {
     let insert = SharedInsert::plan(&planner, statement)?;
     drop(planner);
     let prepared = insert.run(activity, |target, rows| fill(target, rows, activity))?;
-    prepared.into_iter().try_for_each(|write: Prepared| write.commit(activity))
+    prepared.into_iter().try_for_each(|write| write.commit(activity))
 }
 
 /// A multi-insert that is ready to run.
@@ -112,7 +112,7 @@ impl SharedInsert {
         let run_branch = |((target, rows), feed): ((Target, Physical), Arc<Feed>)| {
             let outcome = consume(target, &rows).inspect_err(stop_all);
             // A branch that never read its queue must not hold the source up.
-            lock(&feed.queue.receiver).take();
+            lock(&feed.queue).take();
             outcome
         };
         std::thread::scope(|scope| {
@@ -176,10 +176,8 @@ struct Feed {
     needs: OnceLock<Needs>,
 }
 
-#[derive(Debug)]
-struct Queue {
-    receiver: Mutex<Option<mpsc::Receiver<RecordBatch>>>,
-}
+/// A branch's end of its queue, until its plan takes it to read.
+type Queue = Mutex<Option<mpsc::Receiver<RecordBatch>>>;
 
 #[derive(Debug)]
 struct Needs {
@@ -194,7 +192,7 @@ impl Feed {
             field.as_ref().clone().with_name(Self::column_name(at)).with_nullable(true)
         });
         let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
-        let queue = Arc::new(Queue { receiver: Mutex::new(Some(receiver)) });
+        let queue = Arc::new(Mutex::new(Some(receiver)));
         (sender, Arc::new(Self { schema, queue, needs: OnceLock::new() }))
     }
 
@@ -261,14 +259,13 @@ impl PartitionStream for QueueReader {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (schema, mut receiver) = (self.schema.clone(), lock(&self.queue.receiver).take());
+        let (schema, mut receiver) = (self.schema.clone(), lock(&self.queue).take());
         let batches = futures::stream::poll_fn(move |context| match &mut receiver {
             Some(receiver) => receiver.poll_recv(context),
             None => None.into(),
         });
         let batches = batches.map(move |batch| {
-            let rows =
-                arrow::array::RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
             Ok(RecordBatch::try_new_with_options(schema.clone(), batch.columns().into(), &rows)?)
         });
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use tenon_hiveql::{DirectoryTarget, PartitionSpec, TableTarget, column_name};
 use tenon_storage::{Column, Partition, Value};
 
@@ -14,6 +14,7 @@ use crate::diagnose::unknown;
 use crate::error::invalid;
 use crate::external::ExternalTable;
 use crate::files::{FileFormat, local_path, replaceable_files};
+use crate::inspect::layout_clause;
 use crate::query::Planner;
 use crate::session::Context;
 use crate::settings::{self, Settings};
@@ -114,7 +115,7 @@ impl Target {
             Self::Directory(write) => return format!("Overwrite folder {}", write.path.display()),
         };
         let verb = if write.overwrite { "Overwrite" } else { "Append to" };
-        let layout = crate::inspect::layout_clause(write.table.definition());
+        let layout = layout_clause(write.table.definition());
         let dynamic = write.dynamic_columns().next().is_some();
         let facts = [
             layout,
@@ -331,7 +332,7 @@ impl DirectoryWrite {
     }
 
     fn accept(&mut self, incoming: &Schema) -> Result<()> {
-        let mut fields = Vec::<arrow::datatypes::Field>::new();
+        let mut fields = Vec::<Field>::new();
         for field in incoming.fields() {
             let name = column_name(field.name());
             if self.format == FileFormat::Parquet && fields.iter().any(|seen| seen.name() == name) {

@@ -3,13 +3,16 @@
 //! Each value is converted to its column's type by itself, so `(1), ('x')` fills a STRING column
 //! and a long decimal never passes through a DOUBLE.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{
     ArrayRef, BooleanArray, Float64Array, Int64Array, NullArray, RecordBatch, StringViewArray,
+    new_empty_array,
 };
 use arrow::compute::interleave;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::{self, LogicalPlan};
 use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, UnaryOperator};
 use tenon_hiveql::{Query, Statement};
 use tenon_storage::{Column, ColumnType};
@@ -22,6 +25,13 @@ use crate::{Error, Result};
 
 /// How many expressions are planned as one query. Planning slows with the square of this.
 const PLANNED_AT_ONCE: usize = 64;
+
+// The arrays into which a column's values are gathered. One for each expression follows them.
+const NULLS: usize = 0;
+const BOOLEANS: usize = 1;
+const INTEGERS: usize = 2;
+const DOUBLES: usize = 3;
+const TEXTS: usize = 4;
 
 type Row = ast::Parens<Vec<Expr>>;
 
@@ -49,13 +59,12 @@ pub fn evaluate(planner: &Planner, rows: &[Row], write: &TableWrite) -> Result<R
 /// One column's values, gathered by kind so that each kind is converted as one array.
 #[derive(Default)]
 struct Cells<'a> {
-    /// For each row, its array in the order of the fields below, and its place there.
+    /// For each row, its array and its place there.
     places: Vec<(usize, usize)>,
     booleans: Vec<bool>,
     integers: Vec<i64>,
     doubles: Vec<f64>,
-    texts: Vec<std::borrow::Cow<'a, str>>,
-    /// Each is an array of its own.
+    texts: Vec<Cow<'a, str>>,
     expressions: Vec<&'a Expr>,
 }
 
@@ -71,26 +80,28 @@ impl<'a> Cells<'a> {
         };
         let literal = if let Expr::Value(literal) = unsigned { Some(&literal.value) } else { None };
         let place = match (literal, sign) {
-            (Some(ast::Value::Null), _) => (0, 0),
-            (Some(ast::Value::Boolean(value)), 1) => add(1, &mut self.booleans, *value),
+            (Some(ast::Value::Null), _) => (NULLS, 0),
+            (Some(ast::Value::Boolean(value)), 1) => add(BOOLEANS, &mut self.booleans, *value),
             (Some(ast::Value::Number(digits, _)), _) if let Ok(value) = digits.parse::<i64>() => {
-                add(2, &mut self.integers, sign * value)
+                add(INTEGERS, &mut self.integers, sign * value)
             }
             (Some(ast::Value::Number(digits, _)), _)
                 if matches!(to, ColumnType::Decimal { .. }) =>
             {
                 let text = if sign < 0 { format!("-{digits}").into() } else { digits.into() };
-                add(4, &mut self.texts, text)
+                add(TEXTS, &mut self.texts, text)
             }
             (Some(ast::Value::Number(digits, _)), _)
                 if let Some(value) = digits.parse::<f64>().ok().filter(|_| is_double(digits)) =>
             {
-                add(3, &mut self.doubles, sign as f64 * value)
+                add(DOUBLES, &mut self.doubles, sign as f64 * value)
             }
-            (Some(ast::Value::SingleQuotedString(text)), 1) => add(4, &mut self.texts, text.into()),
+            (Some(ast::Value::SingleQuotedString(text)), 1) => {
+                add(TEXTS, &mut self.texts, text.into())
+            }
             _ => {
                 self.expressions.push(cell);
-                (4 + self.expressions.len(), 0)
+                (TEXTS + self.expressions.len(), 0)
             }
         };
         self.places.push(place);
@@ -108,7 +119,7 @@ impl<'a> Cells<'a> {
             arrays.extend(compute(planner, expressions)?);
         }
         let converted = arrays.iter().map(|array| match array.is_empty() {
-            true => Ok(arrow::array::new_empty_array(&column.column_type.data_type())),
+            true => Ok(new_empty_array(&column.column_type.data_type())),
             false => convert(array, &column.name, column.column_type, lenient),
         });
         let converted = converted.collect::<Result<Vec<_>>>()?;
@@ -126,7 +137,7 @@ fn compute(planner: &Planner, expressions: &[&Expr]) -> Result<Vec<ArrayRef>> {
     if let Some(constants) = constants(planner, &plan) {
         return Ok(constants);
     }
-    let columns = std::sync::Mutex::new(Vec::new());
+    let columns = Mutex::new(Vec::new());
     planner.physical(&plan)?.drain(planner.context.activity, |row| {
         lock(&columns).extend(row.columns().iter().filter(|array| !array.is_empty()).cloned());
         Ok(())
@@ -136,8 +147,8 @@ fn compute(planner: &Planner, expressions: &[&Expr]) -> Result<Vec<ArrayRef>> {
 
 /// A plan's one row, if folding constants is enough to find it.
 fn constants(planner: &Planner, plan: &LogicalPlan) -> Option<Vec<ArrayRef>> {
-    let (simplifier, no_columns) = (planner.simplifier(), datafusion::common::DFSchema::empty());
-    let fold = |expr: datafusion::prelude::Expr| {
+    let (simplifier, no_columns) = (planner.simplifier(), DFSchema::empty());
+    let fold = |expr: logical_expr::Expr| {
         let coerced = simplifier.coerce(expr.unalias(), &no_columns).ok()?;
         simplifier.simplify(coerced).ok()?.as_literal()?.to_array().ok()
     };
