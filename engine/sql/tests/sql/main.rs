@@ -1,0 +1,5 @@
+//! Tests of the SQL crate through its public interface.
+
+mod fixture;
+mod scripts;
+mod session;
