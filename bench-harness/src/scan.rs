@@ -49,7 +49,6 @@ struct Checker {
 impl Sink for Checker {
     fn consume(&mut self, chunk: Chunk) -> Result<()> {
         self.rows += chunk.len();
-        // Asking for codes verifies a page's checksums, and decodes nothing unless it has codes.
-        (0..self.columns).try_for_each(|column| chunk.codes(column).map(drop))
+        (0..self.columns).try_for_each(|column| chunk.verify(column))
     }
 }

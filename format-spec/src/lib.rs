@@ -34,12 +34,13 @@ mod value;
 mod wire;
 
 pub use codebook::Codebook;
-pub use encoding::{Encoding, Repeat};
+pub use encoding::{Encoding, Repeat, as_binary};
 pub use error::{Error, Result};
 pub use file::{FileEncoder, decode_file, encode_file};
 pub use footer::Footer;
 pub use index::{CodebookInfo, PageInfo};
-pub use kernels::VectorLevel;
+pub use kernels::views::strings_end_to_end;
+pub use kernels::{VectorLevel, prefetch};
 pub use page::{Codes, Page, Runs};
 pub use schema::{Bucketing, Column, FileSchema, HashVersion, Layout, SortColumn};
 pub use segment::{Compression, Segment, WriteOptions};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, SchemaRef};
-use tenon_storage::{Block, Chunk, Codes, Result, Selection};
+use tenon_storage::{Block, Chunk, Codes, Result, Selection, Statistics};
 
 use crate::Side;
 
@@ -65,6 +65,11 @@ impl Block for Joined {
 
     fn codes(&self, column: usize, rows: &Selection) -> Result<Option<Codes>> {
         self.input(column, rows).map_or(Ok(None), |(input, column)| input.codes(column))
+    }
+
+    fn bounds(&self, column: usize) -> Result<Option<Statistics>> {
+        let input = self.input(column, &Selection::Range(0..0));
+        input.map_or(Ok(None), |(input, column)| input.bounds(column))
     }
 
     fn nulls(&self, column: usize, rows: &Selection) -> Result<Option<NullBuffer>> {

@@ -64,7 +64,7 @@ pub use read::scan::Scan;
 pub use read::source::{BoxStream, Run, Sink, Source, Stream, chain, deferred};
 pub use tenon_format::{
     Bucketing, Codes, Column, ColumnType, Compression, HashVersion, Layout, Repeat, Runs,
-    SortColumn, Statistics, Value, VectorLevel, WriteOptions, limits,
+    SortColumn, Statistics, Value, VectorLevel, WriteOptions, as_binary, limits, prefetch,
 };
 pub use write::fan_in::limit_fan_in;
 pub use write::packing::{pack, stored_as};

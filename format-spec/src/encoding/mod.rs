@@ -76,8 +76,8 @@ impl fmt::Display for Encoding {
     }
 }
 
-/// A text or binary array as bytes.
-pub(crate) fn as_binary(array: &dyn Array) -> BinaryViewArray {
+/// An array of text or binary views as bytes, with no copy.
+pub fn as_binary(array: &dyn Array) -> BinaryViewArray {
     match array.as_string_view_opt() {
         Some(text) => text.clone().to_binary_view(),
         None => array.as_binary_view().clone(),

@@ -1,7 +1,6 @@
 //! Building Arrow string views over bytes that stay where they are. Text is checked once for a
 //! page, where Arrow's own constructor would check it once for each row.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,12 +15,13 @@ use crate::error::{Result, ensure};
 
 const INLINE_BYTES: usize = 12;
 
-/// For each length, the bits of a view that an inline string of that length uses.
-static INLINE_MASKS: [u128; 16] = {
-    let mut masks = [0; 16];
+/// For each length up to the first that is not inline, which bits of a view hold the string's
+/// first twelve bytes, and which hold its offset.
+static MASKS: [(u128, u64); INLINE_BYTES + 2] = {
+    let mut masks = [((u32::MAX as u128) << 32, u64::MAX); INLINE_BYTES + 2];
     let mut length = 0;
     while length <= INLINE_BYTES {
-        masks[length] = ((1 << (8 * length)) - 1) << 32;
+        masks[length] = (((1 << (8 * length)) - 1) << 32, 0);
         length += 1;
     }
     masks
@@ -31,6 +31,19 @@ static INLINE_MASKS: [u128; 16] = {
 #[inline]
 pub(crate) fn span(ends: &[u32], row: usize) -> Range<usize> {
     row.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[row] as usize
+}
+
+/// An array of the strings that lie end to end in `bytes`, which stay where they are.
+///
+/// # Panics
+/// If `ends` do not ascend within `bytes`.
+pub fn strings_end_to_end(
+    bytes: Buffer,
+    ends: &[u32],
+    nulls: Option<NullBuffer>,
+    column_type: ColumnType,
+) -> Result<ArrayRef> {
+    strings(bytes, ends, None, nulls, column_type)
 }
 
 /// An array of the selected strings among those that lie end to end in `bytes`.
@@ -48,9 +61,11 @@ pub(crate) fn strings(
     let views: Vec<u128> = match selection {
         Some(rows) => rows.iter().map(|row| view(data, span(ends, *row as usize))).collect(),
         None => {
-            let mut start = 0;
-            let next = |end: &u32| view(data, std::mem::replace(&mut start, *end as usize)..start);
-            ends.iter().map(next).collect()
+            let mut views = Vec::with_capacity(ends.len());
+            views.extend(ends.first().map(|end| view(data, 0..*end as usize)));
+            let later = ends.iter().zip(ends.get(1..).unwrap_or_default());
+            views.extend(later.map(|(start, end)| view(data, *start as usize..*end as usize)));
+            views
         }
     };
     assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
@@ -69,17 +84,18 @@ pub(crate) fn strings(
     Ok(Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), [bytes], nulls) }))
 }
 
-/// Real text has lengths on both sides of the inline limit, so both forms are made and one is kept.
-#[inline]
+/// Real text has lengths on both sides of the inline limit, so masks choose the form, not a branch.
+#[inline(always)]
 fn view(data: &[u8], span: Range<usize>) -> u128 {
     let (start, string) = (span.start, &data[span]);
-    let Some(head) = data[start..].first_chunk::<16>() else {
+    let Some(&[a, b, c, d, ref rest @ ..]) = data[start..].first_chunk::<INLINE_BYTES>() else {
         return make_view(string, 0, start as u32);
     };
-    let shifted = u128::from_le_bytes(*head) << 32;
-    let inline = shifted & INLINE_MASKS[string.len() % 16];
-    let pointing = u128::from(shifted as u64) | (start as u128) << 96;
-    select_unpredictable(string.len() <= INLINE_BYTES, inline, pointing) | string.len() as u128
+    let (inline, pointing) = MASKS[string.len().min(INLINE_BYTES + 1)];
+    let low =
+        u64::from(u32::from_le_bytes([a, b, c, d])) << 32 & inline as u64 | string.len() as u64;
+    let high = u64::from_le_bytes(*rest) & (inline >> 64) as u64 | (start as u64) << 32 & pointing;
+    u128::from(low) | u128::from(high) << 64
 }
 
 /// The entries that `codes` name, sharing their bytes.

@@ -1,5 +1,5 @@
-//! Vector merges. Each step compares a block of one list with a block of the other, every key with
-//! every key, and moves past whichever block ends first.
+//! Vector merges. Each step looks for a block of one list's keys in a block of the other's, and
+//! moves past whichever block ends first.
 
 use std::arch::x86_64::*;
 
@@ -10,6 +10,8 @@ use crate::Bitmap;
 
 /// A step waits for the loads that the last one chose, so this many merges take turns.
 const LANES: usize = 4;
+/// Keys in a block of the list that is flagged, so that its flags are one byte.
+const OWN: usize = 8;
 
 impl MergeKey for i32 {
     fn find_with_vectors(
@@ -18,15 +20,12 @@ impl MergeKey for i32 {
         other: &[i32],
         found: &mut Bitmap,
     ) -> bool {
-        // SAFETY: a level exists only where its instructions do.
-        unsafe {
-            match level {
-                _ if level.has_avx512() => avx512_32(own, other, found),
-                _ if level.has_avx2() => avx2_32(own, other, found),
-                _ => return false,
-            }
+        // AVX-512 compares into masks, which makes its form of this kernel no faster.
+        if level.has_avx2() {
+            // SAFETY: a level exists only where its instructions do.
+            unsafe { avx2_32(own, other, found) };
         }
-        true
+        level.has_avx2()
     }
 }
 
@@ -37,6 +36,9 @@ impl MergeKey for i64 {
         other: &[i64],
         found: &mut Bitmap,
     ) -> bool {
+        if let Some([own, other]) = narrowed([own, other]) {
+            return i32::find_with_vectors(level, &own, &other, found);
+        }
         // SAFETY: a level exists only where its instructions do.
         unsafe {
             match level {
@@ -49,15 +51,36 @@ impl MergeKey for i64 {
     }
 }
 
+/// The lists in half the width, if their keys are close enough together, as a window's mostly are.
+fn narrowed(lists: [&[i64]; 2]) -> Option<[Vec<i32>; 2]> {
+    let low = *lists[0].first()?.min(lists[1].first()?);
+    let high = *lists[0].last()?.max(lists[1].last()?);
+    let narrow = |key: &i64| (key.wrapping_sub(low) as i32).wrapping_add(i32::MIN);
+    u32::try_from(high.abs_diff(low))
+        .is_ok()
+        .then(|| lists.map(|list| list.iter().map(narrow).collect()))
+}
+
+/// Eight binary searches at once, each for the one of eight pairs of keys that could hold its key.
 #[target_feature(enable = "avx2")]
 fn avx2_32(own: &[i32], other: &[i32], found: &mut Bitmap) {
-    merge_blocks(own, other, found, |own: &[i32; 8], other: &[i32; 8]| {
-        let own: __m256i = bytemuck::cast(*own);
-        let mut equal = _mm256_setzero_si256();
-        for key in other {
-            equal = _mm256_or_si256(equal, _mm256_cmpeq_epi32(own, _mm256_set1_epi32(*key)));
-        }
-        _mm256_movemask_ps(_mm256_castsi256_ps(equal)) as u16
+    merge_blocks(own, other, found, |own: &[i32; 8], other: &[i32; 16]| {
+        let (own, [low, high]): (__m256i, [__m256; 2]) =
+            (bytemuck::cast(*own), bytemuck::cast(*other));
+        // The pairs come out in the order 0 1 4 5 2 3 6 7, so a lane's bits are worth 2, 4 and 1.
+        let firsts = _mm256_castps_si256(_mm256_shuffle_ps::<0x88>(low, high));
+        let lasts = _mm256_castps_si256(_mm256_shuffle_ps::<0xdd>(low, high));
+        let is_past = |pair| _mm256_cmpgt_epi32(own, _mm256_permutevar8x32_epi32(lasts, pair));
+        let half = _mm256_and_si256(
+            _mm256_cmpgt_epi32(own, _mm256_set1_epi32(other[7])),
+            _mm256_set1_epi32(2),
+        );
+        let past_two = is_past(_mm256_or_si256(half, _mm256_set1_epi32(1)));
+        let quarter = _mm256_or_si256(half, _mm256_and_si256(past_two, _mm256_set1_epi32(4)));
+        let pair = _mm256_sub_epi32(quarter, is_past(quarter));
+        let equals = |keys| _mm256_cmpeq_epi32(own, _mm256_permutevar8x32_epi32(keys, pair));
+        _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_or_si256(equals(firsts), equals(lasts))))
+            as u8
     });
 }
 
@@ -69,34 +92,26 @@ fn avx2_64(own: &[i64], other: &[i64], found: &mut Bitmap) {
             for key in other {
                 equal = _mm256_or_si256(equal, _mm256_cmpeq_epi64(own, _mm256_set1_epi64x(*key)));
             }
-            _mm256_movemask_pd(_mm256_castsi256_pd(equal)) as u16
+            _mm256_movemask_pd(_mm256_castsi256_pd(equal)) as u8
         };
         let [low, high]: [__m256i; 2] = bytemuck::cast(*own);
         half(low) | half(high) << 4
     });
 }
 
-#[target_feature(enable = "avx512f,avx512bw")]
-fn avx512_32(own: &[i32], other: &[i32], found: &mut Bitmap) {
-    merge_blocks(own, other, found, |own: &[i32; 16], other: &[i32; 8]| {
-        let own: __m512i = bytemuck::cast(*own);
-        let mut absent = u16::MAX;
-        for key in other {
-            absent = _mm512_mask_cmpneq_epi32_mask(absent, own, _mm512_set1_epi32(*key));
-        }
-        !absent
-    });
-}
-
-#[target_feature(enable = "avx512f,avx512bw")]
+/// Eight binary searches at once, among sixteen keys.
+#[target_feature(enable = "avx512f")]
 fn avx512_64(own: &[i64], other: &[i64], found: &mut Bitmap) {
-    merge_blocks(own, other, found, |own: &[i64; 8], other: &[i64; 8]| {
-        let own: __m512i = bytemuck::cast(*own);
-        let mut absent = u8::MAX;
-        for key in other {
-            absent = _mm512_mask_cmpneq_epi64_mask(absent, own, _mm512_set1_epi64(*key));
+    merge_blocks(own, other, found, |own: &[i64; 8], other: &[i64; 16]| {
+        let (own, [low, high]): (__m512i, [__m512i; 2]) =
+            (bytemuck::cast(*own), bytemuck::cast(*other));
+        let mut at = _mm512_setzero_si512();
+        for stride in [8, 4, 2, 1] {
+            let ahead = _mm512_or_si512(at, _mm512_set1_epi64(stride));
+            let reaches = _mm512_cmpge_epi64_mask(own, _mm512_permutex2var_epi64(low, ahead, high));
+            at = _mm512_mask_mov_epi64(at, reaches, ahead);
         }
-        (!absent).into()
+        _mm512_cmpeq_epi64_mask(own, _mm512_permutex2var_epi64(low, at, high))
     });
 }
 
@@ -108,16 +123,16 @@ struct Lane {
     own_end: usize,
 }
 
-/// `compare` gives a bit for each key of the first block, of 8 or 16, that the second has.
+/// `compare` gives a bit for each key of the first block that the second has.
 #[inline(always)]
-fn merge_blocks<T: Ord + Copy, const OWN: usize, const OTHER: usize>(
+fn merge_blocks<T: Ord + Copy, const OTHER: usize>(
     own: &[T],
     other: &[T],
     found: &mut Bitmap,
-    compare: impl Fn(&[T; OWN], &[T; OTHER]) -> u16,
+    compare: impl Fn(&[T; OWN], &[T; OTHER]) -> u8,
 ) {
     let (own_blocks, other_blocks) = (own.as_chunks::<OWN>().0, other.as_chunks::<OTHER>().0);
-    let flags = &mut found.bytes_mut()[..own_blocks.len() * OWN / 8];
+    let flags = &mut found.bytes_mut()[..own_blocks.len()];
     let mut lanes: [Lane; LANES] = std::array::from_fn(|lane| {
         let [own, own_end] = [lane, lane + 1].map(|lane| own_blocks.len() * lane / LANES);
         let before =
@@ -131,12 +146,7 @@ fn merge_blocks<T: Ord + Copy, const OWN: usize, const OTHER: usize>(
         unsafe {
             let (own, other) =
                 (own_blocks.get_unchecked(lane.own), other_blocks.get_unchecked(lane.other));
-            let (bits, flags) = (compare(own, other), flags.as_mut_ptr().add(lane.own * OWN / 8));
-            if OWN == 8 {
-                *flags |= bits as u8;
-            } else {
-                flags.cast::<u16>().write_unaligned(flags.cast::<u16>().read_unaligned() | bits);
-            }
+            *flags.get_unchecked_mut(lane.own) |= compare(own, other);
             lane.own += usize::from(own[OWN - 1] <= other[OTHER - 1]);
             lane.other += usize::from(other[OTHER - 1] <= own[OWN - 1]);
         }

@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{DataType, Int32Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
-use tenon_storage::{Chunk, Error, Result, Value, ordered_ints, stored_as};
+use tenon_storage::{Chunk, Error, Result, Value, as_binary, ordered_ints, stored_as};
 
 use super::Keys;
 use crate::{KeyPair, Side};
@@ -78,10 +78,7 @@ impl KeyEncoder {
                 Keys::Narrow(flipped(ints.as_primitive::<Int32Type>().values().clone(), descending))
             }
             Form::Wide => Keys::Wide(self.pack(columns)?),
-            Form::Strings => Keys::Bytes(match first.as_string_view_opt() {
-                Some(text) => text.clone().to_binary_view(),
-                None => first.as_binary_view().clone(),
-            }),
+            Form::Strings => Keys::Bytes(as_binary(first)),
             Form::Rows(converter) => {
                 let comparable = |(column, of): (&ArrayRef, &DataType)| match of.is_floating() {
                     true => Ok(Arc::new(Int64Array::new(

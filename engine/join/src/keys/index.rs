@@ -6,9 +6,9 @@ use arrow::array::{Array, BinaryViewArray};
 use arrow::buffer::NullBuffer;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use tenon_storage::prefetch;
 
 use super::{ByteKey, KeyList, Keys};
-use crate::kernels::prefetch;
 
 /// The group of a key that the table lacks, or of a row that cannot match.
 pub(crate) const ABSENT: u32 = u32::MAX;

@@ -22,6 +22,10 @@ pub use simulated::SimulatedDisk;
 pub trait Disk: Debug + Send + Sync {
     /// A reader for one thread's use.
     fn reader(&self) -> Box<dyn Reader>;
+    /// A reader for a read or two that will be waited for at once, which is cheap to make.
+    fn brief_reader(&self) -> Box<dyn Reader> {
+        self.reader()
+    }
     /// The whole of a small file.
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
     /// Makes a file that does not exist yet.

@@ -67,6 +67,10 @@ impl Disk for OsDisk {
         ring.flatten().unwrap_or_else(|| self.pread())
     }
 
+    fn brief_reader(&self) -> Box<dyn Reader> {
+        self.pread()
+    }
+
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         fs::read(path)
     }

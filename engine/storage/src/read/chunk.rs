@@ -8,7 +8,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::{concat, take};
 use arrow::datatypes::SchemaRef;
 use tenon_format::limits::DICTIONARY_ENTRIES_MAX;
-use tenon_format::{Codes, Runs};
+use tenon_format::{Codes, Runs, Statistics};
 
 use crate::Result;
 use crate::memory::for_keeping;
@@ -112,7 +112,17 @@ pub trait Block: Send + Sync {
         Ok(None)
     }
 
-    /// Which of those rows are NULL.
+    /// Checks a column's stored bytes, if it has any, and decodes nothing.
+    fn verify(&self, _column: usize) -> Result<()> {
+        Ok(())
+    }
+
+    /// The statistics of some rows that include all of the block's, if they are at hand.
+    fn bounds(&self, _column: usize) -> Result<Option<Statistics>> {
+        Ok(None)
+    }
+
+    /// Which of some rows of a column are NULL.
     fn nulls(&self, column: usize, rows: &Selection) -> Result<Option<NullBuffer>> {
         Ok(self.array(column, rows)?.logical_nulls())
     }
@@ -193,6 +203,16 @@ impl Chunk {
     /// A column as runs of equal values, if it is stored that way and has no NULL.
     pub fn runs(&self, column: usize) -> Result<Option<Runs>> {
         self.block.runs(column, &self.selection)
+    }
+
+    /// Checks the checksum of the page that a scan read for a column, and decodes nothing.
+    pub fn verify(&self, column: usize) -> Result<()> {
+        self.block.verify(column)
+    }
+
+    /// Bounds on a column's values, if the index has them. Nothing is decoded.
+    pub fn bounds(&self, column: usize) -> Result<Option<Statistics>> {
+        self.block.bounds(column)
     }
 
     /// Which rows of a column are NULL. Stored values are not decoded to learn it.

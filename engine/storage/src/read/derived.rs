@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::SchemaRef;
-use tenon_format::{Codes, Runs};
+use tenon_format::{Codes, Runs, Statistics};
 
 use super::chunk::cached;
 use crate::{
@@ -164,6 +164,10 @@ impl Block for Projection {
         self.columns[column]
             .origin()
             .map_or(Ok(None), |origin| self.input.select(rows).runs(origin))
+    }
+
+    fn bounds(&self, column: usize) -> Result<Option<Statistics>> {
+        self.columns[column].origin().map_or(Ok(None), |origin| self.input.bounds(origin))
     }
 
     fn nulls(&self, column: usize, rows: &Selection) -> Result<Option<NullBuffer>> {

@@ -7,12 +7,12 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use bytes::Bytes;
 use tenon_format::limits::PAGE_ROWS_MAX;
-use tenon_format::{Codebook, Codes, Page, PageInfo, Runs};
+use tenon_format::{Codebook, Codes, Encoding, Page, PageInfo, Runs, Statistics};
 
 use super::chunk::cached;
 use super::stored::StoredPages;
 use crate::error::At;
-use crate::{Block, Result, Selection};
+use crate::{Block, Engine, Result, Selection, Worker};
 
 /// A selection of under one row in this many is decoded by itself.
 const SPARSE: usize = 8;
@@ -23,6 +23,30 @@ pub(super) struct PageBlock {
     pub pages: Arc<StoredPages>,
     pub page: usize,
     pub columns: Vec<PageColumn>,
+    pub usage: Arc<Usage>,
+}
+
+/// What becomes of one stream's pages.
+pub(super) struct Usage {
+    engine: Engine,
+    /// For each of the file's columns.
+    pages_decoded: Vec<AtomicUsize>,
+    _enrolment: Arc<()>,
+}
+
+impl Usage {
+    pub fn new(worker: &Worker, columns: usize) -> Arc<Self> {
+        let pages_decoded = (0..columns).map(|_| AtomicUsize::new(0)).collect();
+        Arc::new(Self {
+            engine: worker.engine().clone(),
+            pages_decoded,
+            _enrolment: worker.enrol(),
+        })
+    }
+
+    pub fn pages_decoded(&self, column: usize) -> usize {
+        self.pages_decoded[column].load(Ordering::Relaxed)
+    }
 }
 
 pub(super) enum PageColumn {
@@ -33,6 +57,7 @@ pub(super) enum PageColumn {
 pub(super) struct Encoded {
     position: usize,
     info: PageInfo,
+    /// The page, or only its validity.
     bytes: Bytes,
     codebook: Codebook,
     opened: OnceLock<Page>,
@@ -67,8 +92,20 @@ impl PageBlock {
         column: &Encoded,
         decode: impl FnOnce(&Page) -> tenon_format::Result<T>,
     ) -> Result<T> {
-        let open = || Page::open(&column.info, column.bytes.clone(), column.codebook.clone());
-        self.located(column, decode(cached(&column.opened, || self.located(column, open()))?))
+        self.located(column, decode(cached(&column.opened, || self.open(column))?))
+    }
+
+    fn open(&self, column: &Encoded) -> Result<Page> {
+        self.usage.pages_decoded[column.position].fetch_add(1, Ordering::Relaxed);
+        let (range, mut bytes) = (column.info.range(), column.bytes.clone());
+        if bytes.len() < range.clone().count() {
+            let (path, mut reader) =
+                (&self.pages.file.path, self.usage.engine.disk().brief_reader());
+            let read = reader.start(path, &[range]).at(path)?.remove(0);
+            bytes = reader.finish(read).at(path)?.0;
+            self.pages.counters.bytes_read.add(bytes.len() as u64);
+        }
+        self.located(column, Page::open(&column.info, bytes, column.codebook.clone()))
     }
 }
 
@@ -95,6 +132,7 @@ impl Block for PageBlock {
             PageColumn::Constant(value) => {
                 Some(Codes { codes: zeros(rows.len()), entries: value.clone() })
             }
+            PageColumn::Stored(encoded) if encoded.info.encoding != Encoding::Dictionary => None,
             PageColumn::Stored(encoded) => {
                 let all = cached(&encoded.codes, || self.decode(encoded, Page::codes))?.as_ref();
                 all.map(|all| Codes {
@@ -118,6 +156,15 @@ impl Block for PageBlock {
             encoded.decoded.get_or_init(|| unique.values.clone());
         }
         Ok(runs)
+    }
+
+    fn verify(&self, column: usize) -> Result<()> {
+        let PageColumn::Stored(encoded) = &self.columns[column] else { return Ok(()) };
+        self.decode(encoded, |_| Ok(()))
+    }
+
+    fn bounds(&self, column: usize) -> Result<Option<Statistics>> {
+        self.pages.statistics_of(column, Some(self.page)).map(Some)
     }
 
     fn nulls(&self, column: usize, rows: &Selection) -> Result<Option<NullBuffer>> {

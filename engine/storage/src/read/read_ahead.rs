@@ -2,15 +2,17 @@
 //!
 //! A stream starts with one page and doubles, so a lookup reads little. It keeps further batches
 //! in flight only once it has had to wait: cached pages are best copied just before they are used.
+//! A column whose pages go undecoded, because nothing matches or only its NULLs are counted, is no
+//! longer fetched; a page of it that is wanted after all is read then.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tenon_format::Codebook;
+use tenon_format::{Codebook, PageInfo};
 
-use super::page_block::{PageBlock, PageColumn};
+use super::page_block::{PageBlock, PageColumn, Usage};
 use super::paged::{KeptPage, PageReader, Pages};
 use super::stored::{Origin, StoredFile, StoredPages};
 use crate::disk::Read;
@@ -21,6 +23,8 @@ use crate::{Chunk, Result, Worker};
 const BATCH_BYTES: usize = 256 << 10;
 /// Ranges this close are read as one.
 const GAP_BYTES_MAX: u64 = 1024;
+/// A column is fetched ahead while at least one of its pages in this many is decoded.
+const USED_ONE_IN: usize = 3;
 
 pub(super) struct ReadAhead {
     pages: Arc<StoredPages>,
@@ -32,12 +36,15 @@ pub(super) struct ReadAhead {
     codebooks: Option<(usize, Vec<Codebook>)>,
     batch_pages: usize,
     batches_ahead: usize,
-    enrolment: Option<Arc<()>>,
+    pages_given: usize,
+    usage: Option<Arc<Usage>>,
 }
 
 /// Pages of one segment that are being read.
 struct Batch {
     pages: Vec<usize>,
+    /// The file's columns of which only the validity is read.
+    unfetched: Vec<usize>,
     ranges: Vec<Range<u64>>,
     reads: Vec<Read>,
 }
@@ -57,12 +64,12 @@ impl ReadAhead {
             codebooks: None,
             batch_pages: 1,
             batches_ahead: 0,
-            enrolment: None,
+            pages_given: 0,
+            usage: None,
         }
     }
 
-    fn top_up(&mut self, upcoming: &[KeptPage], worker: &mut Worker) -> Result<()> {
-        self.enrolment.get_or_insert_with(|| worker.enrol());
+    fn top_up(&mut self, upcoming: &[KeptPage], usage: &Usage, worker: &mut Worker) -> Result<()> {
         let share = worker.read_ahead_share();
         let mut bytes: usize = self.in_flight.iter().map(Batch::bytes).sum();
         while self.in_flight.is_empty()
@@ -73,7 +80,7 @@ impl ReadAhead {
             if rest.is_empty() {
                 break;
             }
-            let batch = self.start(rest, share.min(BATCH_BYTES), worker)?;
+            let batch = self.start(rest, share.min(BATCH_BYTES), usage, worker)?;
             bytes += batch.bytes();
             self.in_flight.push_back(batch);
             self.batch_pages = self.batch_pages.saturating_mul(2);
@@ -85,17 +92,22 @@ impl ReadAhead {
         &self,
         upcoming: &[KeptPage],
         most_bytes: usize,
+        usage: &Usage,
         worker: &mut Worker,
     ) -> Result<Batch> {
         let StoredFile { footer, path, .. } = &self.pages.file;
         let segment = footer.segment_of(upcoming[0].number);
+        let is_unused =
+            |column: &usize| (usage.pages_decoded(*column) + 1) * USED_ONE_IN < self.pages_given;
+        let unfetched: Vec<_> = self.stored.iter().copied().filter(is_unused).collect();
         let (mut pages, mut ranges, mut bytes) = (Vec::new(), Vec::new(), 0);
         for page in upcoming.iter().take(self.batch_pages).map(|page| page.number) {
             if footer.segment_of(page) != segment || (bytes >= most_bytes && bytes > 0) {
                 break;
             }
             for column in &self.stored {
-                let range = footer.page(*column, page).at(path)?.range();
+                let range =
+                    fetched(&footer.page(*column, page).at(path)?, unfetched.contains(column));
                 bytes += range.clone().count();
                 ranges.push(range);
             }
@@ -111,13 +123,13 @@ impl ReadAhead {
             true => Vec::new(),
             false => worker.reader().start(path, &ranges).at(path)?,
         };
-        let batch = Batch { pages, ranges, reads };
+        let batch = Batch { pages, unfetched, ranges, reads };
         self.pages.counters.pages_read.add(batch.pages.len() as u64);
         self.pages.counters.bytes_read.add(batch.bytes() as u64);
         Ok(batch)
     }
 
-    fn finish(&mut self, batch: Batch, worker: &mut Worker) -> Result<()> {
+    fn finish(&mut self, batch: Batch, usage: &Arc<Usage>, worker: &mut Worker) -> Result<()> {
         let StoredFile { footer, path, .. } = &self.pages.file;
         let (mut buffers, mut waited) = (Vec::new(), false);
         for read in batch.reads {
@@ -153,12 +165,14 @@ impl ReadAhead {
             let column = |(origin, codebook): (&Origin, &Codebook)| match origin {
                 Origin::Constant(value) => Ok(PageColumn::Constant(value.clone())),
                 Origin::Stored(column) => footer.page(*column, page).map(|info| {
-                    PageColumn::stored(*column, info, bytes_at(info.range()), codebook.clone())
+                    let bytes = bytes_at(fetched(&info, batch.unfetched.contains(column)));
+                    PageColumn::stored(*column, info, bytes, codebook.clone())
                 }),
             };
             let columns = self.pages.columns.iter().zip(&codebooks).map(column);
             let columns = columns.collect::<Result<_, _>>().at(path)?;
-            let block = PageBlock { pages: self.pages.clone(), page, columns };
+            let block =
+                PageBlock { pages: self.pages.clone(), page, columns, usage: usage.clone() };
             self.ready.push_back((page, Chunk::new(block, self.pages.rows(page))));
         }
         self.codebooks = Some((segment, codebooks));
@@ -172,6 +186,7 @@ impl PageReader for ReadAhead {
         loop {
             while let Some((page, chunk)) = self.ready.pop_front() {
                 if page == wanted {
+                    self.pages_given += 1;
                     return Ok(chunk);
                 }
                 self.batch_pages = 1;
@@ -180,9 +195,11 @@ impl PageReader for ReadAhead {
             {
                 (self.batch_pages, self.batches_ahead) = (1, 0);
             }
-            self.top_up(upcoming, worker)?;
+            let columns = self.pages.file.footer.schema().columns.len();
+            let usage = self.usage.get_or_insert_with(|| Usage::new(worker, columns)).clone();
+            self.top_up(upcoming, &usage, worker)?;
             let batch = self.in_flight.pop_front().expect("the wanted page has been started");
-            self.finish(batch, worker)?;
+            self.finish(batch, &usage, worker)?;
         }
     }
 }
@@ -191,6 +208,10 @@ impl Batch {
     fn bytes(&self) -> usize {
         self.ranges.iter().cloned().map(Range::count).sum()
     }
+}
+
+fn fetched(page: &PageInfo, only_validity: bool) -> Range<u64> {
+    if only_validity { page.validity_range() } else { page.range() }
 }
 
 fn coalesce(mut ranges: Vec<Range<u64>>) -> Vec<Range<u64>> {

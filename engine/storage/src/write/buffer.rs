@@ -1,14 +1,12 @@
-//! Rows waiting to be written. Batches are kept as they came, and only their rows' addresses are
+//! Rows waiting to be written. Batches are kept whole, and only their rows' addresses are
 //! dealt and sorted, so each value is moved once.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::compute::{concat, interleave};
-use arrow::datatypes::DataType;
+use arrow::array::ArrayRef;
 use tenon_format::Value;
 
+use super::gather::{Kept, gather, value_at};
 use super::router::Routes;
 use super::sort::sort_rows;
 use crate::{Engine, OrderedBy, Partition, Reservation, Result};
@@ -16,8 +14,6 @@ use crate::{Engine, OrderedBy, Partition, Reservation, Result};
 /// An address is a batch's number and then a row's, in 16 bits each.
 pub(super) const BATCH_ROWS_MAX: usize = 1 << 16;
 const BATCHES_MAX: usize = 1 << 16;
-/// Rows gathered by one call to Arrow, which wants 16 bytes for each.
-const GATHER_ROWS: usize = 1 << 18;
 
 /// Where rows go: one file of a table, or one group of a shuffle.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,8 +32,8 @@ pub(super) struct Buffer {
 
 /// Values, by address.
 pub(super) struct Batches {
-    /// For each column, its array in each batch.
-    columns: Vec<Vec<ArrayRef>>,
+    /// For each column, its values in each batch.
+    columns: Vec<Vec<Kept>>,
     count: usize,
     pub rows: usize,
     pub memory: Reservation,
@@ -46,11 +42,16 @@ pub(super) struct Batches {
 impl Buffer {
     pub fn new(engine: &Engine, columns: usize) -> Self {
         let memory = engine.memory().reservation();
-        let batches = Batches { columns: vec![Vec::new(); columns], count: 0, rows: 0, memory };
+        let batches = Batches {
+            columns: (0..columns).map(|_| Vec::new()).collect(),
+            count: 0,
+            rows: 0,
+            memory,
+        };
         Self { batches, addresses: BTreeMap::new() }
     }
 
-    pub fn push(&mut self, columns: Vec<ArrayRef>, rows: usize, routes: &Routes) {
+    pub fn push(&mut self, columns: Vec<Kept>, rows: usize, routes: &Routes) {
         let batches = &mut self.batches;
         let base = (batches.count * BATCH_ROWS_MAX) as u32;
         for (partition, bucket, rows) in routes.groups() {
@@ -97,49 +98,21 @@ impl Batches {
         self.columns.len()
     }
 
-    pub fn value(&self, column: usize, address: u32) -> Value {
-        let (batch, row) = split(address);
-        Value::at(&self.columns[column][batch], row)
+    pub fn value(&self, column: usize, address: u32) -> Result<Value> {
+        value_at(&self.columns[column], address)
     }
 
-    /// A column's values at these addresses. Strings stay where they are.
+    /// A column's values at these addresses.
     pub fn gather(&self, column: usize, addresses: &[u32]) -> Result<ArrayRef> {
-        let arrays = &self.columns[column];
-        let stretches = addresses.chunk_by(|a, b| b.wrapping_sub(*a) == 1 && split(*b).1 > 0);
-        let mut parts: Vec<ArrayRef> = if stretches.clone().nth(addresses.len() / 64).is_none() {
-            let slice = |stretch: &[u32]| {
-                let (batch, row) = split(stretch[0]);
-                arrays[batch].slice(row, stretch.len())
-            };
-            stretches.map(slice).collect()
-        } else {
-            let arrays: Vec<&dyn Array> = arrays.iter().map(AsRef::as_ref).collect();
-            let pick = |some: &[u32]| {
-                interleave(&arrays, &some.iter().copied().map(split).collect::<Vec<_>>())
-            };
-            addresses.chunks(GATHER_ROWS).map(pick).collect::<Result<_, _>>()?
-        };
-        Ok(match parts.len() {
-            0 => arrays[0].slice(0, 0),
-            1 => parts.remove(0),
-            _ => concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
-        })
+        gather(&self.columns[column], addresses)
     }
 
-    /// Every column at these addresses, with strings copied together. One tight loop of copies
-    /// overlaps the cache misses that an encoder would otherwise take one by one.
     pub fn gather_all(&self, addresses: &[u32]) -> Result<Vec<ArrayRef>> {
-        let together = |array: ArrayRef| -> ArrayRef {
-            match array.data_type() {
-                DataType::Utf8View => Arc::new(array.as_string_view().gc()),
-                DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
-                _ => array,
-            }
-        };
-        (0..self.width()).map(|column| self.gather(column, addresses).map(together)).collect()
+        (0..self.width()).map(|column| self.gather(column, addresses)).collect()
     }
 }
 
-fn split(address: u32) -> (usize, usize) {
+/// An address's batch and row.
+pub(super) fn split(address: u32) -> (usize, usize) {
     (address as usize / BATCH_ROWS_MAX, address as usize % BATCH_ROWS_MAX)
 }

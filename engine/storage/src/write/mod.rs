@@ -4,6 +4,7 @@ mod buffer;
 mod compact;
 mod conform;
 pub(crate) mod fan_in;
+mod gather;
 pub(crate) mod packing;
 mod radix;
 mod router;

@@ -62,7 +62,8 @@ impl RunWriter {
     /// Appends buffered rows to each file. All threads share the segments, so one file is enough
     /// to keep them busy.
     pub fn write_all(engine: &Engine, batches: &Batches, files: &[(&Self, &[u32])]) -> Result<()> {
-        let row_bytes = batches.memory.bytes() / batches.rows.max(1);
+        // A gathered string has a view again.
+        let row_bytes = batches.memory.bytes() / batches.rows.max(1) + 16 * batches.width();
         let segments = files.iter().flat_map(|(file, addresses)| {
             let cut = addresses.chunks(file.segment_rows(row_bytes));
             cut.map(|addresses| (*file, file.begin_segment(), addresses))

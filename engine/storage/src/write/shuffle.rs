@@ -116,9 +116,13 @@ impl Pages for MemoryPages {
 
     fn sort_keys(&self, page: usize, depth: usize) -> Result<[Vec<Value>; 2]> {
         let Rows { batches, addresses } = self.page(page);
-        let key =
-            |address| self.sorted_by[..depth].iter().map(|c| batches.value(*c, address)).collect();
-        Ok([addresses[0], addresses[addresses.len() - 1]].map(key))
+        let key = |address| {
+            self.sorted_by[..depth]
+                .iter()
+                .map(|c| batches.value(*c, address))
+                .collect::<Result<_>>()
+        };
+        Ok([key(addresses[0])?, key(addresses[addresses.len() - 1])?])
     }
 
     fn reader(self: Arc<Self>) -> Box<dyn PageReader> {

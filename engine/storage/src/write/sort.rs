@@ -9,13 +9,15 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
-use tenon_format::Value;
+use tenon_format::{Value, as_binary};
 
 use super::radix::{self, Item};
 use crate::{OrderedBy, Result};
 
 /// A word holds this many bytes of a string, and then how many are left, up to one more.
 const WORD_BYTES: usize = 7;
+/// More words than this are freed at once, so that the radix sort can have their memory.
+const REUSED_WORDS_MAX: usize = 1 << 16;
 
 /// Puts `rows` in order, keeping equal ones as they were. `gather` fetches rows of a column.
 pub(crate) fn sort_rows(
@@ -72,8 +74,7 @@ enum Words {
 impl SortColumn {
     fn new(array: &ArrayRef, descending: bool) -> Result<Self> {
         let words = match array.data_type() {
-            DataType::Utf8View => Words::Many(array.as_string_view().clone().to_binary_view()),
-            DataType::BinaryView => Words::Many(array.as_binary_view().clone()),
+            DataType::Utf8View | DataType::BinaryView => Words::Many(as_binary(array)),
             DataType::Decimal128(..) => {
                 Words::Two(array.as_primitive::<Decimal128Type>().values().clone())
             }
@@ -154,6 +155,9 @@ impl WordSorter<'_> {
                 |(word, at): (&u64, &u32)| Item::new(((word - min) >> unseen_bits) as u32, *at);
             items.clear();
             items.extend(words.iter().zip(&*positions).map(item));
+            if words.len() > REUSED_WORDS_MAX {
+                words = Vec::new();
+            }
             if !items.is_sorted() {
                 radix::sort(&mut items, bits - unseen_bits);
                 positions.iter_mut().zip(&items).for_each(|(at, item)| *at = item.row());

@@ -7,6 +7,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 
 use super::buffer::{BATCH_ROWS_MAX, Batches, Buffer, Dealt, Destination};
+use super::gather::Kept;
 use super::router::Routes;
 use super::run_writer::RunWriter;
 use super::spill::Spiller;
@@ -15,7 +16,7 @@ use crate::{Arrangement, Chunk, Counters, Engine, Partition, Result, Run};
 /// A row's address, with the slack of a growing vector.
 const ADDRESS_BYTES: usize = 6;
 /// The words, items and scratch space for a row whose destination is being sorted.
-const SORT_BYTES: usize = 44;
+const SORT_BYTES: usize = 32;
 
 pub(super) type Spills = BTreeMap<Destination, Vec<Arc<dyn Run>>>;
 
@@ -73,11 +74,15 @@ impl Sorter {
         for start in (0..rows.len()).step_by(BATCH_ROWS_MAX) {
             self.engine.check_cancelled()?;
             let length = BATCH_ROWS_MAX.min(rows.len() - start);
-            let (columns, bytes) = rows.slice(start..start + length).to_kept(self.width)?;
+            let columns = rows.slice(start..start + length).arrays(0..self.width)?;
             let partitions: Vec<_> =
                 partition_columns.iter().map(|c| c.slice(start, length)).collect();
             let routes = Routes::new(&columns, &partitions, length, buckets)?;
             self.partitions.lock().expect("no writer panicked").extend(routes.partitions.clone());
+            let will_be_sorted = !self.arrangement.order.is_empty();
+            let (columns, sizes): (_, Vec<_>) =
+                columns.iter().map(|array| Kept::new(array, will_be_sorted)).unzip();
+            let bytes = sizes.into_iter().sum::<usize>();
             total += bytes;
 
             let mut buffer = self.buffer.lock().expect("no writer panicked");
