@@ -17,6 +17,7 @@ use datafusion::logical_expr::{
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
+use super::aggregate::Top;
 use super::lower::Lowering;
 use super::table::Scanned;
 use super::{PlanContext, aggregate};
@@ -56,7 +57,9 @@ impl ExtensionPlanner for Planner {
         let Some(claimed) = node.as_any().downcast_ref::<Claimed>() else { return Ok(None) };
         let mut lowering = Lowering::new(session, planning, inputs)?;
         Ok(Some(match &claimed.plan {
-            LogicalPlan::Aggregate(aggregate) => aggregate::plan(aggregate, &mut lowering)?,
+            LogicalPlan::Aggregate(aggregate) => {
+                aggregate::plan(aggregate, claimed.top, &mut lowering)?
+            }
             rows => lowering.rows(rows, &claimed.wanted_order)?,
         }))
     }
@@ -96,23 +99,30 @@ pub(super) fn is_source(plan: &LogicalPlan) -> bool {
 fn claim(plan: LogicalPlan) -> Result<LogicalPlan> {
     let in_subqueries =
         |node: LogicalPlan| node.map_subqueries(|query| claim(query).map(Transformed::yes));
-    claim_from(plan.transform_up(in_subqueries)?.data)
+    claim_from(plan.transform_up(in_subqueries)?.data, None)
 }
 
-fn claim_from(plan: LogicalPlan) -> Result<LogicalPlan> {
+/// `top` says which of the plan's rows a sort above it keeps.
+fn claim_from(plan: LogicalPlan, top: Option<Top>) -> Result<LogicalPlan> {
     match plan {
         LogicalPlan::Aggregate(ref aggregate)
             if is_source(&aggregate.input) && aggregate::is_plain(aggregate) =>
         {
-            Claimed::wrap(plan, Vec::new())
+            Claimed::wrap(plan, Vec::new(), top)
         }
         // The sort stays, and DataFusion drops it if the source turns out to have its order.
         LogicalPlan::Sort(sort) if is_source(&sort.input) => {
-            let input = Claimed::wrap(Arc::unwrap_or_clone(sort.input), sort.expr.clone())?;
+            let input = Claimed::wrap(Arc::unwrap_or_clone(sort.input), sort.expr.clone(), None)?;
             Ok(LogicalPlan::Sort(Sort { input: Arc::new(input), ..sort }))
         }
-        _ if is_source(&plan) => Claimed::wrap(plan, Vec::new()),
-        _ => Ok(plan.map_children(|input| claim_from(input).map(Transformed::yes))?.data),
+        _ if is_source(&plan) => Claimed::wrap(plan, Vec::new(), None),
+        _ => {
+            let top = match &plan {
+                LogicalPlan::Sort(sort) => Top::of(sort),
+                node => top.and_then(|top| top.beneath(node)),
+            };
+            Ok(plan.map_children(|input| claim_from(input, top).map(Transformed::yes))?.data)
+        }
     }
 }
 
@@ -121,6 +131,7 @@ fn claim_from(plan: LogicalPlan) -> Result<LogicalPlan> {
 struct Claimed {
     plan: LogicalPlan,
     wanted_order: Vec<SortExpr>,
+    top: Option<Top>,
     /// The inputs of its joins that are not sources, from left to right.
     inputs: Vec<LogicalPlan>,
     /// Its expressions, among which DataFusion looks for the subqueries that it must run first.
@@ -128,9 +139,18 @@ struct Claimed {
 }
 
 impl Claimed {
-    fn wrap(plan: LogicalPlan, wanted_order: Vec<SortExpr>) -> Result<LogicalPlan> {
-        let mut claimed =
-            Self { plan: plan.clone(), wanted_order, inputs: Vec::new(), expressions: Vec::new() };
+    fn wrap(
+        plan: LogicalPlan,
+        wanted_order: Vec<SortExpr>,
+        top: Option<Top>,
+    ) -> Result<LogicalPlan> {
+        let mut claimed = Self {
+            plan: plan.clone(),
+            wanted_order,
+            top,
+            inputs: Vec::new(),
+            expressions: Vec::new(),
+        };
         claimed.gather(&plan)?;
         Ok(LogicalPlan::Extension(Extension { node: Arc::new(claimed) }))
     }
@@ -140,7 +160,7 @@ impl Claimed {
         for input in node.inputs() {
             match is_source(input) {
                 true => self.gather(input)?,
-                false => self.inputs.push(claim_from(input.clone())?),
+                false => self.inputs.push(claim_from(input.clone(), None)?),
             }
         }
         Ok(())

@@ -84,6 +84,9 @@ impl Sink for Ungrouped {
                     *count += chunk.len() - nulls.map_or(0, |nulls| nulls.null_count());
                 }
                 Total::Other(total) => {
+                    if measure.is_unmoved_by(&chunk, &mut **total)? {
+                        continue;
+                    }
                     // Rows that were only counted can be billions in one chunk.
                     let most = 2 * limits::PAGE_ROWS_MAX;
                     for start in (0..chunk.len()).step_by(most) {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
-use datafusion::logical_expr::{EmitTo, Expr, GroupsAccumulator};
+use datafusion::logical_expr::{Accumulator, EmitTo, Expr, GroupsAccumulator};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
-use tenon_storage::Chunk;
+use tenon_storage::{Chunk, Value, stored_as};
 
 use crate::plan::Across;
 
@@ -60,6 +60,30 @@ impl Measure {
             [Argument::Constant(constant)] if is_value(constant) => Some(None),
             _ => None,
         }
+    }
+
+    /// Whether this is a min or a max that no value of the chunk can beat, as its page's bounds show.
+    pub fn is_unmoved_by(&self, chunk: &Chunk, total: &mut dyn Accumulator) -> Result<bool> {
+        let (name @ ("min" | "max"), [Argument::Column(column)]) =
+            (self.function.fun().name(), &self.arguments[..])
+        else {
+            return Ok(false);
+        };
+        let Some(bounds) = chunk.bounds(*column).across()? else { return Ok(false) };
+        let so_far = total.evaluate()?.to_array()?;
+        // Bounds do not tell the two zeros apart.
+        if stored_as(so_far.data_type()).is_none()
+            || so_far.data_type().is_floating()
+            || so_far.is_null(0)
+        {
+            return Ok(false);
+        }
+        let so_far = Value::at(&so_far, 0);
+        Ok(if name == "min" {
+            bounds.min >= Some(so_far)
+        } else {
+            bounds.max.is_some_and(|max| max <= so_far)
+        })
     }
 
     /// Whether it can keep a value for each of many groups.

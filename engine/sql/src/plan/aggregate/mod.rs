@@ -14,6 +14,7 @@ mod hashed;
 mod measure;
 mod per_bucket;
 mod sorted;
+mod top;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, Physic
 use datafusion::physical_plan::empty::EmptyExec;
 
 use self::measure::Measure;
+pub(super) use self::top::Top;
 use super::exec::Output;
 use super::explain::readable;
 use super::lower::Lowering;
@@ -59,6 +61,7 @@ struct Aggregation {
 
 pub(super) fn plan(
     aggregate: &Aggregate,
+    top: Option<Top>,
     lowering: &mut Lowering,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let (keys, mut columns) = (aggregate.group_expr.len(), aggregate.group_expr.clone());
@@ -101,7 +104,10 @@ pub(super) fn plan(
         && aggregation.measures.iter().all(Measure::has_groups)
     {
         let output = gives(&aggregation.output, rows);
-        return Ok(lowering.operator(flow, sorted::Sorted { aggregation, order }, output));
+        let counts_rows =
+            aggregation.measures.iter().all(|measure| measure.counted() == Some(None));
+        let top = top.filter(|top| counts_rows && top.column >= keys);
+        return Ok(lowering.operator(flow, sorted::Sorted { aggregation, order, top }, output));
     }
     if groups > 1 && 2 * groups as usize > threads {
         let output = gives(&aggregation.output, rows);

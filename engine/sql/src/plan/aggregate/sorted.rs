@@ -14,12 +14,15 @@ use tenon_storage::{BoxStream, Chunk, Engine, OrderedBy, Repeat, Selection, Sour
 
 use super::Aggregation;
 use super::measure::{Measure, Totals};
+use super::top::{Largest, Top};
 use crate::plan::Across;
 use crate::plan::exec::{Batches, Finish, Sink, Tasks};
 
 pub(super) struct Sorted {
     pub aggregation: Aggregation,
     pub order: Vec<OrderedBy>,
+    /// Given only if every measure counts rows, and one of them is what is sorted by.
+    pub top: Option<Top>,
 }
 
 impl Finish for Sorted {
@@ -40,9 +43,8 @@ impl Finish for Sorted {
     fn run(&self, tasks: Tasks, _: &Arc<TaskContext>) -> Result<Batches> {
         let totals =
             self.aggregation.measures.iter().map(Measure::totals).collect::<Result<_>>()?;
-        Ok(tasks
-            .feed(Streaming { aggregation: self.aggregation.clone(), totals, open: None })
-            .boxed())
+        let (aggregation, largest) = (self.aggregation.clone(), self.top.map(Largest::new));
+        Ok(tasks.feed(Streaming { aggregation, totals, open: None, largest }).boxed())
     }
 }
 
@@ -51,6 +53,7 @@ struct Streaming {
     totals: Vec<Totals>,
     /// The keys of the last group, which the next chunk may go on with. It is the totals' first.
     open: Option<Vec<ArrayRef>>,
+    largest: Option<Largest>,
 }
 
 impl Streaming {
@@ -90,7 +93,14 @@ impl Streaming {
 
 impl Sink for Streaming {
     fn consume(&mut self, chunk: Chunk, out: &mut VecDeque<RecordBatch>) -> Result<()> {
-        let (mut keys, repeats) = self.runs(&chunk)?;
+        let (mut keys, mut repeats) = self.runs(&chunk)?;
+        if let Some((kept, own)) =
+            self.largest.as_mut().and_then(|largest| largest.contenders(keys[0].len(), &repeats))
+        {
+            let kept = Selection::from(kept);
+            keys = keys.iter().map(|key| kept.of_array(key)).collect::<Result<_, _>>().across()?;
+            repeats = own;
+        }
         let runs = keys[0].len();
         let differs = |open: &Vec<ArrayRef>| {
             open.iter().zip(&keys).any(|(a, b)| Value::at(a, 0) != Value::at(b, 0))
