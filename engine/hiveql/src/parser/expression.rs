@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{BinaryOperator as Op, DataType, Expr, UnaryOperator, Value};
 
-use super::Parser;
+use super::{Parser, fractions};
 use crate::Result;
 use crate::lexer::Kind;
 use crate::tree::{self, RUN_MAX, binary, call, fold_shallow, unary};
@@ -123,7 +123,11 @@ impl Parser<'_> {
                 self.quantified(left, op.clone())
             }
             Level::Sum if self.at_bare_interval() => Ok(binary(left, op.clone(), self.interval()?)),
-            _ => Ok(binary(left, op.clone(), self.tighter_than(level)?)),
+            _ => {
+                let right = self.tighter_than(level)?;
+                Ok(fractions::fold(&left, op, &right)
+                    .unwrap_or_else(|| binary(left, op.clone(), right)))
+            }
         }
     }
 

@@ -7,6 +7,7 @@ mod alter;
 mod command;
 mod create;
 mod expression;
+mod fractions;
 mod from;
 mod function;
 mod insert;

@@ -10,8 +10,8 @@ use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{conjunction, merge_schema, split_conjunction_owned};
 use datafusion::logical_expr::{
-    Case, Expr, Filter, Join, LogicalPlan, Operator, Projection, ScalarUDFImpl, Subquery, Union,
-    Values, lit,
+    Case, Expr, Filter, Join, LogicalPlan, Operator, Projection, RecursiveQuery, ScalarUDFImpl,
+    Subquery, Union, Values, lit,
 };
 use tenon_format::ColumnType;
 
@@ -50,6 +50,7 @@ impl Scope<'_> {
             LogicalPlan::Limit(_) | LogicalPlan::TableScan(_) => return Ok(node),
             LogicalPlan::Values(values) => return self.values(values),
             LogicalPlan::Union(union) => return resolve_union(union),
+            LogicalPlan::RecursiveQuery(query) => return resolve_recursion(query),
             LogicalPlan::Filter(Filter { predicate, input, .. }) => {
                 return Filter::try_new(self.predicate(predicate)?, input).map(LogicalPlan::Filter);
             }
@@ -256,6 +257,16 @@ fn resolve_union(Union { inputs, schema }: Union) -> Result<LogicalPlan> {
         project(input, converted.collect::<Result<_>>()?)
     });
     Union::try_new_with_loose_types(branches.collect::<Result<_>>()?).map(LogicalPlan::Union)
+}
+
+/// The recursive term already reads the earlier rows with DataFusion's types, so those stay.
+fn resolve_recursion(mut query: RecursiveQuery) -> Result<LogicalPlan> {
+    for term in [&mut query.static_term, &mut query.recursive_term] {
+        let typed = iter::zip(columns(term)?, query.schema.fields());
+        let converted = typed.map(|(column, field)| column.convert(field.data_type()));
+        *term = project(term.clone(), converted.collect::<Result<_>>()?)?;
+    }
+    Ok(LogicalPlan::RecursiveQuery(query))
 }
 
 fn columns(plan: &LogicalPlan) -> Result<Vec<Operand>> {
