@@ -1,5 +1,7 @@
 //! Reading a page: all of it, some rows, or its codes or runs without expanding them.
 
+use std::sync::OnceLock;
+
 use arrow_array::{ArrayRef, new_null_array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use bytes::Bytes;
@@ -17,6 +19,7 @@ pub struct Page {
     nulls: Option<NullBuffer>,
     values: Buffer,
     codebook: Codebook,
+    code_ends: OnceLock<Vec<u32>>,
 }
 
 /// Rows as positions in a short array of entries.
@@ -50,7 +53,7 @@ impl Page {
         };
         let all_null = info.nulls == info.rows;
         ensure!(all_null == (info.encoding == Encoding::Null), "its NULL count does not fit it");
-        Ok(Self { info: *info, nulls, values, codebook })
+        Ok(Self { info: *info, nulls, values, codebook, code_ends: OnceLock::new() })
     }
 
     /// Checks the bytes in [`PageInfo::validity_range`], and says which rows are NULL.
@@ -92,7 +95,9 @@ impl Page {
             _ if !column_type.is_bytes() => numbers::decode(&self.values, wanted),
             (Encoding::Plain, _) => plain::decode_strings(&self.values, wanted),
             (Encoding::Calendar, _) => calendar::decode(&self.values, wanted),
-            (Encoding::Fsst, Contents::Symbols(symbols)) => symbols.expand(&self.values, wanted),
+            (Encoding::Fsst, Contents::Symbols(symbols)) => {
+                symbols.expand(&self.values, &self.code_ends, wanted)
+            }
             (Encoding::Dictionary, Contents::Dictionary(entries)) => {
                 let codes = dictionary::decode_codes(&self.values, rows, entries)?;
                 Ok(dictionary::look_up(entries, &select(codes, selection), wanted.nulls))

@@ -13,7 +13,7 @@ use crate::spec::Spec;
 use crate::{Bitmap, Side};
 
 /// Pairs in one chunk of output.
-const PAIRS_MAX: usize = 16_384;
+const PAIRS_MAX: usize = 8192;
 
 pub(crate) struct Emitter {
     pub spec: Arc<Spec>,

@@ -135,7 +135,7 @@ impl Matches {
     /// The rows of each side in up to about `most` further pairs.
     pub fn next_pairs(&mut self, most: usize) -> [Vec<u32>; 2] {
         let [left, right] =
-            if self.is_one_to_one() && self.len() <= 2 * most && self.next_match == 0 {
+            if self.is_one_to_one() && self.len() <= 4 * most && self.next_match == 0 {
                 let length = self.len();
                 self.matched.iter_mut().for_each(|groups| groups.truncate(length));
                 std::mem::take(&mut self.matched)

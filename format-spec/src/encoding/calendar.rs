@@ -85,13 +85,14 @@ fn separator_of(strings: &BinaryViewArray) -> Separator {
     }
 }
 
+#[inline]
 fn parse(text: &[u8], separator: Separator) -> Option<i64> {
     let (date, time) = text.split_first_chunk::<DATE_BYTES>()?;
     let days = parse_date(date)?;
     match *time {
         [] if separator == 0 => Some(days),
-        [between, h1, h2, b':', m1, m2, b':', s1, s2] if between == separator && between != 0 => {
-            let (hour, minute, second) = (number(h1, h2)?, number(m1, m2)?, number(s1, s2)?);
+        [between, ref time @ ..] if between == separator && between != 0 => {
+            let [hour, minute, second] = fields(time.as_array()?, b':')?;
             let of_day = i64::from(hour * 3600 + minute * 60 + second);
             (hour < 24 && minute < 60 && second < 60).then(|| days * SECONDS_IN_DAY as i64 + of_day)
         }
@@ -99,14 +100,20 @@ fn parse(text: &[u8], separator: Separator) -> Option<i64> {
     }
 }
 
-fn parse_date(date: &[u8; DATE_BYTES]) -> Option<i64> {
-    let [y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = *date else { return None };
-    let year = number(y1, y2)? * 100 + number(y3, y4)?;
-    let (month, day) = (number(m1, m2)?, number(d1, d2)?);
-    let longest =
-        *[31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31].get(month.wrapping_sub(1) as usize)?;
+#[inline]
+fn parse_date(&[y1, y2, ref rest @ ..]: &[u8; DATE_BYTES]) -> Option<i64> {
+    const LONGEST: [u32; 12] = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let ([year, month, day], [y1, y2]) =
+        (fields(rest, b'-')?, [y1, y2].map(|y| u32::from(y.wrapping_sub(b'0'))));
+    let (year, longest) =
+        (y1 * 1000 + y2 * 100 + year, *LONGEST.get(month.wrapping_sub(1) as usize)?);
     let leap = || year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
-    if year == 0 || day == 0 || day > longest || (month * 32 + day == 2 * 32 + 29 && !leap()) {
+    if y1.max(y2) > 9
+        || year == 0
+        || day == 0
+        || day > longest
+        || (month * 32 + day == 2 * 32 + 29 && !leap())
+    {
         return None;
     }
     // Years start in March, which puts the leap day last.
@@ -114,9 +121,16 @@ fn parse_date(date: &[u8; DATE_BYTES]) -> Option<i64> {
     Some((year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1).into())
 }
 
-fn number(tens: u8, ones: u8) -> Option<u32> {
-    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
-    (tens < 10 && ones < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
+/// Three numbers of two digits each with a mark between them, all checked and read at once.
+#[inline]
+fn fields(text: &[u8; 8], mark: u8) -> Option<[u32; 3]> {
+    let digits = u64::from_le_bytes(*text)
+        ^ u64::from_le_bytes([b'0', b'0', mark, b'0', b'0', mark, b'0', b'0']);
+    // A digit is now from 0 to 9 and a mark is 0. Adding these sets the top bit of any that is not.
+    let excess = u64::from_le_bytes([118, 118, 127, 118, 118, 127, 118, 118]);
+    let is_valid = (digits | digits.wrapping_add(excess)) & 0x8080_8080_8080_8080 == 0;
+    let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8);
+    is_valid.then(|| [0, 24, 48].map(|shift| u32::from((pairs >> shift) as u8)))
 }
 
 fn print_date(days: u64) -> [u8; DATE_BYTES] {

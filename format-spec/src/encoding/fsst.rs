@@ -1,6 +1,8 @@
 //! FSST: each byte of a string stands for a symbol of up to eight bytes, so single strings
 //! decode without their neighbours.
 
+use std::sync::OnceLock;
+
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
 use fsst::Compressor;
 
@@ -70,29 +72,65 @@ impl Symbols {
         Ok(Self(table))
     }
 
-    pub fn expand(&self, values: &[u8], wanted: Wanted) -> Result<ArrayRef> {
+    /// `parsed` remembers where each row's codes end, for a page that is picked from again.
+    pub fn expand(
+        &self,
+        values: &[u8],
+        parsed: &OnceLock<Vec<u32>>,
+        wanted: Wanted,
+    ) -> Result<ArrayRef> {
         let mut reader = Reader::new(values);
         let plain_bytes = reader.count(PAGE_BYTES_MAX, "bytes of text")?;
-        let (mut ends, mut codes) = plain::split(reader.rest(), wanted.info.rows)?;
-        // Rows may be picked many times. Past the page's own size, it is expanded once and shared.
-        let length = |row: &u32| views::span(&ends, *row as usize).len();
-        let few =
-            wanted.selection.filter(|rows| rows.iter().map(length).sum::<usize>() <= codes.len());
-        let mut selected = Vec::new();
-        if let Some(rows) = few {
-            let copy = |row: &u32| {
-                selected.extend_from_slice(&codes[views::span(&ends, *row as usize)]);
-                selected.len() as u32
+        let code_ends = match parsed.get() {
+            Some(ends) => ends,
+            None => plain::split(reader.rest(), wanted.info.rows)
+                .map(|(ends, _)| parsed.get_or_init(|| ends))?,
+        };
+        let codes = &values[values.len() - code_ends.last().map_or(0, |end| *end as usize)..];
+        let (text, ends, selection) =
+            match wanted.selection.and_then(|rows| pick(codes, code_ends, rows)) {
+                Some((codes, mut ends)) => {
+                    (self.0.expand(&codes, &mut ends, 8 * codes.len()), ends, None)
+                }
+                None => {
+                    let mut ends = code_ends.clone();
+                    let text = self.0.expand(codes, &mut ends, plain_bytes.min(8 * codes.len()));
+                    (text.filter(|text| text.len() == plain_bytes), ends, wanted.selection)
+                }
             };
-            ends = rows.iter().map(copy).collect();
-            codes = &selected;
-        }
-        let expected = if few.is_some() { 8 * codes.len() } else { plain_bytes };
-        let text = self.0.expand(codes, &mut ends, expected.min(8 * codes.len()));
-        let fits = text.as_ref().is_some_and(|t| few.is_some() || t.len() == expected);
-        ensure!(fits, "its codes do not spell {plain_bytes} bytes of text");
-        let text = text.unwrap_or_default().into();
-        let selection = wanted.selection.filter(|_| few.is_none());
-        views::strings(text, &ends, selection, wanted.nulls, wanted.info.column_type)
+        ensure!(text.is_some(), "its codes do not spell {plain_bytes} bytes of text");
+        views::strings(
+            text.unwrap_or_default().into(),
+            &ends,
+            selection,
+            wanted.nulls,
+            wanted.info.column_type,
+        )
     }
+}
+
+/// The codes of some rows, and where each row's end. Rows may be picked many times, so past the
+/// page's own size this gives up, and the page is expanded once and shared.
+fn pick(codes: &[u8], ends: &[u32], rows: &[u32]) -> Option<(Vec<u8>, Vec<u32>)> {
+    /// Most rows have no more codes than this, and copying this many takes no call and no branch.
+    const USUAL: usize = 16;
+    let usual_bytes = codes.len() / ends.len().max(1) + 2;
+    let mut picked = vec![0; codes.len().min(rows.len() * usual_bytes) + USUAL];
+    let (mut picked_ends, mut length) = (vec![0; rows.len()], 0);
+    for (row, end) in rows.iter().zip(&mut picked_ends) {
+        let span = views::span(ends, *row as usize);
+        let (start, count) = (span.start, span.end - span.start);
+        match (codes[start..].first_chunk::<USUAL>(), picked[length..].first_chunk_mut()) {
+            (Some(padded), Some(room)) if count <= USUAL => *room = *padded,
+            _ if length + count > codes.len() => return None,
+            _ => {
+                picked.resize(picked.len().max(2 * (length + count)), 0);
+                picked[length..length + count].copy_from_slice(&codes[span]);
+            }
+        }
+        length += count;
+        *end = length as u32;
+    }
+    picked.truncate(length);
+    Some((picked, picked_ends))
 }

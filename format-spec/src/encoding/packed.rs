@@ -113,6 +113,23 @@ impl<'a> Packed<'a> {
         self.line.start.is_some() && self.line.base as i64 > 0
     }
 
+    /// Each value plus all those before it, in 32 bits.
+    pub fn running_totals(&self) -> Vec<u32> {
+        if self.line.start.is_none() {
+            return u32::unpack(
+                crate::VectorLevel::best(),
+                &self.blocks,
+                Line { start: Some(0), ..self.line },
+            );
+        }
+        let (mut totals, mut total) = (self.decode::<u32>(), 0u32);
+        for value in &mut totals {
+            total = total.wrapping_add(*value);
+            *value = total;
+        }
+        totals
+    }
+
     /// The values, cut to the width of `T`.
     pub fn decode<T: Lane>(&self) -> Vec<T> {
         T::unpack(crate::VectorLevel::best(), &self.blocks, self.line)

@@ -26,13 +26,8 @@ pub(crate) fn decode_strings(values: &Buffer, wanted: Wanted) -> Result<ArrayRef
 /// Reads a stream of lengths. Returns where each string ends, and the bytes that follow.
 pub(super) fn split(values: &[u8], rows: usize) -> Result<(Vec<u32>, &[u8])> {
     let mut reader = Reader::new(values);
-    let mut ends = Packed::read(&mut reader, rows)?.decode::<u32>();
-    let mut total = 0;
-    for end in &mut ends {
-        total += u64::from(*end);
-        *end = total as u32;
-    }
-    let bytes = reader.rest();
-    ensure!(total == bytes.len() as u64, "its lengths add up to {total} of {} bytes", bytes.len());
+    let (ends, bytes) = (Packed::read(&mut reader, rows)?.running_totals(), reader.rest());
+    let fits = views::ascend(&ends) && ends.last().map_or(0, |end| *end as usize) == bytes.len();
+    ensure!(fits, "its lengths do not add up to its {} bytes", bytes.len());
     Ok((ends, bytes))
 }

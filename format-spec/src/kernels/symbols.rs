@@ -42,46 +42,65 @@ impl Table {
     /// text. Fails if the text is over `most_bytes`, or the last code is an escape.
     pub fn expand(&self, codes: &[u8], ends: &mut [u32], most_bytes: usize) -> Option<Vec<u8>> {
         let mut text = Vec::<u8>::with_capacity(most_bytes + 8 * (STRETCH + 1));
-        let (out, mut length, mut escaped) = (text.as_mut_ptr(), 0, false);
+        let (mut length, mut escaped) = (0, false);
         let mut positions = [0u32; STRETCH];
-        let mut row = ends.partition_point(|end| *end == 0);
+        let mut rest = &mut ends[..];
+        _ = rest.split_off_mut(..rest.partition_point(|end| *end == 0));
         for (number, stretch) in codes.chunks(STRETCH).enumerate() {
             if length > most_bytes {
                 return None;
             }
-            let mut put = |symbol: u64, bytes: u8| {
-                // SAFETY: the capacity leaves eight bytes for each code of a stretch.
-                unsafe { out.add(length).cast::<[u8; 8]>().write(symbol.to_le_bytes()) };
-                length += usize::from(bytes);
-                length as u32
+            // SAFETY: the capacity leaves eight bytes for each code of a stretch.
+            (length, escaped) = unsafe {
+                self.expand_stretch(stretch, &mut positions, text.as_mut_ptr(), length, escaped)
             };
-            let (groups, positions_of_groups) = (stretch.chunks(8), positions.chunks_mut(8));
-            for (group, positions) in groups.zip(positions_of_groups) {
-                if let Some(group) = group.as_array::<8>().filter(|g| !escaped && !has_escape(g)) {
-                    for (code, position) in group.iter().map(|c| usize::from(*c)).zip(positions) {
-                        *position = put(self.symbols[code], self.lengths[code]);
-                    }
-                    continue;
-                }
-                for (code, position) in group.iter().zip(positions) {
-                    let known =
-                        (self.symbols[usize::from(*code)], self.lengths[usize::from(*code)]);
-                    let (symbol, bytes) = if escaped { (u64::from(*code), 1) } else { known };
-                    *position = put(symbol, bytes);
-                    escaped = !escaped && *code == ESCAPE_CODE;
-                }
-            }
             let first = number * STRETCH;
-            while let Some(end) =
-                ends.get_mut(row).filter(|end| **end as usize <= first + stretch.len())
-            {
-                *end = positions[(*end as usize - first - 1) % STRETCH];
-                row += 1;
+            let within = rest.partition_point(|end| *end as usize <= first + stretch.len());
+            for end in rest.split_off_mut(..within)? {
+                *end = positions[(*end as usize).wrapping_sub(first + 1) % STRETCH];
             }
         }
         // SAFETY: every byte before `length` was written by `put`.
         unsafe { text.set_len(length) };
         (!escaped && length <= most_bytes).then_some(text)
+    }
+
+    /// Writes after the first `length` bytes of `text`, and notes the length after each code.
+    /// Returns the new length, and whether the last code was an escape.
+    ///
+    /// # Safety
+    /// `text` must have room after `length` for eight bytes for each code.
+    #[inline(never)]
+    unsafe fn expand_stretch(
+        &self,
+        codes: &[u8],
+        positions: &mut [u32; STRETCH],
+        text: *mut u8,
+        mut length: usize,
+        mut escaped: bool,
+    ) -> (usize, bool) {
+        let mut put = |(symbol, bytes): (u64, u8)| {
+            // SAFETY: each code moves on by at most eight bytes.
+            unsafe { text.add(length).cast::<[u8; 8]>().write(symbol.to_le_bytes()) };
+            length += usize::from(bytes);
+            length as u32
+        };
+        let meaning = |code: u8| (self.symbols[usize::from(code)], self.lengths[usize::from(code)]);
+        for (group, positions) in codes.chunks(8).zip(positions.as_chunks_mut::<8>().0) {
+            match group.as_array::<8>() {
+                Some(group) if !escaped && !has_escape(group) => {
+                    (0..8).for_each(|at| positions[at] = put(meaning(group[at])));
+                }
+                _ => {
+                    for (code, position) in group.iter().zip(positions) {
+                        *position =
+                            put(if escaped { (u64::from(*code), 1) } else { meaning(*code) });
+                        escaped = !escaped && *code == ESCAPE_CODE;
+                    }
+                }
+            }
+        }
+        (length, escaped)
     }
 }
 

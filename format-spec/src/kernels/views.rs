@@ -60,13 +60,7 @@ pub(crate) fn strings(
     let data = bytes.as_slice();
     let views: Vec<u128> = match selection {
         Some(rows) => rows.iter().map(|row| view(data, span(ends, *row as usize))).collect(),
-        None => {
-            let mut views = Vec::with_capacity(ends.len());
-            views.extend(ends.first().map(|end| view(data, 0..*end as usize)));
-            let later = ends.iter().zip(ends.get(1..).unwrap_or_default());
-            views.extend(later.map(|(start, end)| view(data, *start as usize..*end as usize)));
-            views
-        }
+        None => all_views(data, ends),
     };
     assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
     if !column_type.is_text() {
@@ -84,17 +78,42 @@ pub(crate) fn strings(
     Ok(Arc::new(unsafe { StringViewArray::new_unchecked(views.into(), [bytes], nulls) }))
 }
 
-/// Real text has lengths on both sides of the inline limit, so masks choose the form, not a branch.
-#[inline(always)]
+/// Whether no number is below the one before. With no early exit, this is vector code.
+pub(crate) fn ascend(ends: &[u32]) -> bool {
+    !ends.iter().zip(ends.get(1..).unwrap_or_default()).fold(false, |falls, (a, b)| falls | (b < a))
+}
+
+fn all_views(data: &[u8], ends: &[u32]) -> Vec<u128> {
+    assert!(ascend(ends));
+    let with_slack = ends.partition_point(|end| *end as usize + INLINE_BYTES <= data.len());
+    let (mut views, mut start) = (Vec::with_capacity(ends.len()), 0);
+    for (out, end) in views.spare_capacity_mut().iter_mut().zip(&ends[..with_slack]) {
+        // SAFETY: `start` is at most `end`, which has this many bytes after it.
+        let head = unsafe { data.as_ptr().add(start as usize).cast::<[u8; INLINE_BYTES]>().read() };
+        out.write(masked(head, start, end - start));
+        start = *end;
+    }
+    // SAFETY: the loop wrote this many.
+    unsafe { views.set_len(with_slack) };
+    views.extend((with_slack..ends.len()).map(|row| view(data, span(ends, row))));
+    views
+}
+
 fn view(data: &[u8], span: Range<usize>) -> u128 {
     let (start, string) = (span.start, &data[span]);
-    let Some(&[a, b, c, d, ref rest @ ..]) = data[start..].first_chunk::<INLINE_BYTES>() else {
-        return make_view(string, 0, start as u32);
-    };
-    let (inline, pointing) = MASKS[string.len().min(INLINE_BYTES + 1)];
-    let low =
-        u64::from(u32::from_le_bytes([a, b, c, d])) << 32 & inline as u64 | string.len() as u64;
-    let high = u64::from_le_bytes(*rest) & (inline >> 64) as u64 | (start as u64) << 32 & pointing;
+    match data[start..].first_chunk() {
+        Some(head) => masked(*head, start as u32, string.len() as u32),
+        None => make_view(string, 0, start as u32),
+    }
+}
+
+/// Real text has lengths on both sides of the inline limit, so masks choose the form, not a branch.
+#[inline(always)]
+fn masked(head: [u8; INLINE_BYTES], start: u32, length: u32) -> u128 {
+    let [a, b, c, d, rest @ ..] = head;
+    let (inline, pointing) = MASKS[(length as usize).min(INLINE_BYTES + 1)];
+    let low = u64::from(u32::from_le_bytes([a, b, c, d])) << 32 & inline as u64 | u64::from(length);
+    let high = u64::from_le_bytes(rest) & (inline >> 64) as u64 | u64::from(start) << 32 & pointing;
     u128::from(low) | u128::from(high) << 64
 }
 

@@ -14,6 +14,8 @@ use super::{ByteKey, KeyList, Keys};
 pub(crate) const ABSENT: u32 = u32::MAX;
 /// How many keys ahead a slot is fetched, so that misses of the cache overlap.
 const LOOKAHEAD: usize = 16;
+/// About how many group numbers the L2 cache holds.
+const CACHED_SLOTS: usize = 1 << 18;
 
 /// Distinct keys, numbered in the order in which they first came.
 pub(crate) enum KeyIndex {
@@ -63,9 +65,9 @@ impl KeyIndex {
 
     fn direct<T: Copy + Ord + Into<i64>>(keys: &[T], numbering: &mut Numbering) -> Option<Self> {
         let (min, max): (i64, i64) = ((*keys.iter().min()?).into(), (*keys.iter().max()?).into());
-        // At this density the array is no larger than a hash table would be.
-        let places =
-            usize::try_from(max.abs_diff(min)).ok().filter(|gap| *gap < 6 * keys.len() + 1024)? + 1;
+        // An array no larger than a hash table, or one that stays in the cache, is quicker.
+        let most = (6 * keys.len()).max((64 * keys.len()).clamp(1024, CACHED_SLOTS));
+        let places = usize::try_from(max.abs_diff(min)).ok().filter(|gap| *gap < most)? + 1;
         let mut groups = vec![ABSENT; places];
         for (row, key) in keys.iter().enumerate() {
             if numbering.can_match(row) {
@@ -141,7 +143,7 @@ pub(crate) struct Slots<T> {
 impl<T: Copy + Eq + Default + std::hash::Hash> Slots<T> {
     fn build(keys: &[T], numbering: &mut Numbering) -> Self {
         // A small table can afford to be sparse, which spares most probes a second look.
-        let room = (8 * keys.len()).min(1 << 15).max(2 * keys.len()) + 1;
+        let room = (8 * keys.len()).min(CACHED_SLOTS / 2).max(2 * keys.len()) + 1;
         let mut table =
             Self { slots: vec![(T::default(), ABSENT); room], hasher: RandomState::default() };
         for row in 0..keys.len() {

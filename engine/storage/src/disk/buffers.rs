@@ -37,8 +37,11 @@ impl Pool {
     /// Prefers the buffer freed last, which is likely to be in the processor's cache.
     fn take(&self, bytes: usize) -> Vec<u8> {
         let mut idle = self.idle.lock().expect("nothing here panics");
-        let fits = idle.iter().rposition(|memory| (bytes..=2 * bytes).contains(&memory.len()));
-        fits.map_or_else(|| vec![0; bytes + bytes / 8], |at| idle.remove(at))
+        let fits = idle.iter().rposition(|memory| (bytes..=4 * bytes).contains(&memory.len()));
+        fits.map_or_else(
+            || vec![0; bytes.next_power_of_two().min(bytes + (1 << 20))],
+            |at| idle.remove(at),
+        )
     }
 
     fn give(&self, memory: Vec<u8>) {

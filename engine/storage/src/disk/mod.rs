@@ -34,6 +34,8 @@ pub trait Disk: Debug + Send + Sync {
     fn append(&self, path: &Path, bytes: &[u8]) -> io::Result<()>;
     /// Makes a file's bytes, or a folder's entries, durable.
     fn sync(&self, path: &Path) -> io::Result<()>;
+    /// Starts writing a file's bytes out, so that its sync has less to wait for.
+    fn start_sync(&self, _path: &Path) {}
     /// Makes a folder that does not exist yet, in one that does.
     fn create_dir(&self, path: &Path) -> io::Result<()>;
     /// The names in a folder.

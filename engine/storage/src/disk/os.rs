@@ -87,6 +87,11 @@ impl Disk for OsDisk {
         File::open(path)?.sync_all()
     }
 
+    #[cfg(target_os = "linux")]
+    fn start_sync(&self, path: &Path) {
+        File::open(path).iter().for_each(super::ring::start_writeback);
+    }
+
     fn create_dir(&self, path: &Path) -> io::Result<()> {
         fs::create_dir(path)
     }

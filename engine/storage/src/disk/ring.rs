@@ -22,6 +22,12 @@ use super::{Read, Reader};
 /// Reads in flight at once. The rest wait their turn.
 const DEPTH: usize = 64;
 
+/// Queues a file's dirty pages for writing, and does not wait. The sync reports any failure.
+pub(super) fn start_writeback(file: &File) {
+    // SAFETY: the call takes an open descriptor and no memory.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
 struct Request {
     file: Arc<File>,
     transfer: Transfer,

@@ -68,8 +68,15 @@ impl Selection {
         match self {
             Self::Range(range) => nulls.slice(range.start, range.len()),
             Self::Rows(rows) => {
-                BooleanBuffer::collect_bool(rows.len(), |at| nulls.is_valid(rows[at] as usize))
-                    .into()
+                let (bytes, offset) = (nulls.validity(), nulls.offset());
+                let bit = |row: &u32| {
+                    bytes[(offset + *row as usize) / 8] >> ((offset + *row as usize) % 8) & 1
+                };
+                let byte =
+                    |rows: &[u32]| rows.iter().rev().fold(0, |byte, row| byte << 1 | bit(row));
+                let (whole, rest) = rows.as_chunks::<8>();
+                let packed = whole.iter().map(|rows| byte(rows)).chain([byte(rest)]);
+                BooleanBuffer::new(Vec::<u8>::from_iter(packed).into(), 0, rows.len()).into()
             }
         }
     }

@@ -1,4 +1,4 @@
-//! A page that has been read. Each column is checked and decoded at most once, when first needed.
+//! A page that has been read. Each column is checked, and decoded, when it is first needed.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -14,10 +14,9 @@ use super::stored::StoredPages;
 use crate::error::At;
 use crate::{Block, Engine, Result, Selection, Worker};
 
-/// A selection of under one row in this many is decoded by itself.
-const SPARSE: usize = 8;
-/// Each such decoding costs a pass over the page's lengths, so after a few the page is decoded.
-const SPARSE_DECODINGS_MAX: usize = 3;
+/// Picking strings from a page costs a pass over it, worth about one row in this many. Only FSST
+/// pages remember that pass.
+const PASS_SHARE: usize = 4;
 
 pub(super) struct PageBlock {
     pub pages: Arc<StoredPages>,
@@ -63,7 +62,8 @@ pub(super) struct Encoded {
     opened: OnceLock<Page>,
     codes: OnceLock<Option<Codes>>,
     decoded: OnceLock<ArrayRef>,
-    sparse_decodings: AtomicUsize,
+    /// The work of picking from it so far, in rows.
+    picked: AtomicUsize,
 }
 
 impl PageColumn {
@@ -76,7 +76,7 @@ impl PageColumn {
             opened: OnceLock::new(),
             codes: OnceLock::new(),
             decoded: OnceLock::new(),
-            sparse_decodings: AtomicUsize::new(0),
+            picked: AtomicUsize::new(0),
         }))
     }
 }
@@ -117,10 +117,14 @@ impl Block for PageBlock {
                 return Selection::Rows(zeros(rows.len())).of_array(value);
             }
         };
-        if encoded.decoded.get().is_none()
-            && encoded.info.column_type.is_bytes()
-            && rows.len() * SPARSE < encoded.info.rows
-            && encoded.sparse_decodings.fetch_add(1, Ordering::Relaxed) < SPARSE_DECODINGS_MAX
+        // Strings are decoded row by row, while they are in the cache, until that has cost as
+        // much as decoding the page.
+        let PageInfo { column_type, encoding, rows: page_rows, .. } = encoded.info;
+        let cost = rows.len() + if encoding == Encoding::Fsst { 0 } else { page_rows / PASS_SHARE };
+        if column_type.is_bytes()
+            && encoded.decoded.get().is_none()
+            && (matches!(rows, Selection::Rows(_)) || rows.len() < page_rows / PASS_SHARE)
+            && encoded.picked.fetch_add(cost, Ordering::Relaxed) + cost <= page_rows
         {
             return self.decode(encoded, |page| page.decode_rows(&rows.rows()));
         }

@@ -20,7 +20,7 @@ use crate::error::At;
 use crate::{Chunk, Result, Worker};
 
 /// A batch stops growing here, so that it is still in the L2 cache when it is decoded.
-const BATCH_BYTES: usize = 256 << 10;
+const BATCH_BYTES: usize = 192 << 10;
 /// Ranges this close are read as one.
 const GAP_BYTES_MAX: u64 = 1024;
 /// A column is fetched ahead while at least one of its pages in this many is decoded.

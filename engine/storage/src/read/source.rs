@@ -9,7 +9,7 @@ use arrow::datatypes::SchemaRef;
 use crate::{Arrangement, Chunk, Engine, Key, KeyRange, Predicate, Result, Span, Worker};
 
 /// Tasks for each thread. More even out the threads' shares, and each costs a few pages more.
-const TASKS_PER_THREAD: u64 = 8;
+const TASKS_PER_THREAD: u64 = 6;
 
 /// Rows that are pulled a chunk at a time.
 pub trait Stream: Send {
@@ -109,10 +109,14 @@ impl Source {
     pub fn tasks(&self, engine: &Engine) -> Result<Vec<BoxStream>> {
         let wanted =
             if engine.threads() == 1 { 1 } else { engine.threads() as u64 * TASKS_PER_THREAD };
-        let task_rows = (self.rows() / wanted).max(2 * engine.write_options().page_rows as u64);
-        let mut tasks = Vec::new();
+        let (mut tasks, mut left) = (Vec::new(), self.rows());
+        let (usual, least) = (left / wanted, 2 * engine.write_options().page_rows as u64);
         for run in &self.runs {
+            // Tasks shrink towards the end, so that the threads finish together.
+            let task_rows =
+                if wanted == 1 { usual } else { usual.min(left / wanted * 2) }.max(least);
             tasks.extend(run.open(&Key::all(), run.rows().div_ceil(task_rows).max(1) as usize)?);
+            left -= run.rows();
         }
         Ok(tasks)
     }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
-use tenon_format::{FileEncoder, FileSchema, Footer, Segment, WriteOptions};
+use tenon_format::{Compression, FileEncoder, FileSchema, Footer, Segment, WriteOptions};
 
 use super::buffer::Batches;
 use super::packing::{pack, stored_as};
@@ -16,6 +16,8 @@ use crate::{BoxStream, Chunk, Engine, Result, Worker};
 
 /// A segment ends early, if its rows are wide, at about this much decoded data.
 const SEGMENT_BYTES_MAX: usize = 32 << 20;
+/// A segment this large starts on its way to the disk while the next is encoded.
+const EARLY_SYNC_BYTES_MIN: usize = 256 << 10;
 
 pub(super) struct RunWriter {
     engine: Engine,
@@ -143,6 +145,11 @@ impl RunWriter {
             self.engine.disk().append(&self.path, &bytes).at(&self.path)?;
             progress.bytes += bytes.len() as u64;
             progress.segments_written += 1;
+            if self.options.compression != Compression::Scratch
+                && bytes.len() >= EARLY_SYNC_BYTES_MIN
+            {
+                self.engine.disk().start_sync(&self.path);
+            }
         }
         Ok(())
     }
