@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Decimal128Array};
+use arrow::array::{ArrayRef, AsArray, Decimal128Array};
+use arrow::compute::binary;
 use arrow::datatypes::{Decimal128Type, i256};
 use datafusion::common::Result;
 use datafusion::logical_expr::{Operator, binary_expr};
@@ -79,19 +80,34 @@ pub fn arithmetic(
     };
     let result = digits.keeping(SCALE_MIN);
     let (left, right) = (left.cast(a.column_type())?.expr, right.cast(b.column_type())?.expr);
-    let divides = matches!(operator, Operator::Divide | Operator::Modulo);
-    if !divides && digits.precision() <= PRECISION_MAX {
+    if matches!(operator, Operator::Plus | Operator::Minus) && digits.precision() <= PRECISION_MAX {
         return Ok(Operand::typed(binary_expr(left, operator, right), result));
     }
 
     let scale = Digits::of(result).map_or(0, |digits| digits.scale);
     let expr = kernel(name, result.data_type(), vec![left, right], move |batch| {
+        if operator == Operator::Multiply
+            && scale == digits.scale
+            && let Some(products) = narrow_products(&batch.columns()?)
+        {
+            return Ok(Arc::new(products.with_data_type(result.data_type())));
+        }
         let [left, right] = [0, 1].map(|index| batch.primitive::<Decimal128Type>(index));
         let compute = wide_operation(a.scale, operator, b.scale, scale);
         let values = (0..batch.rows).map(|row| compute(left.get(row)?, right.get(row)?));
         Ok(decimals(values, result))
     });
     Ok(Operand::typed(expr, result))
+}
+
+/// The products, if every factor fits in 64 bits, as nearly all do. None can then overflow.
+fn narrow_products(factors: &[ArrayRef]) -> Option<Decimal128Array> {
+    let [left, right] = [0, 1].map(|side| factors[side].as_primitive::<Decimal128Type>());
+    let is_narrow = |factors: &Decimal128Array| {
+        factors.values().iter().fold(true, |all, value| all & (i128::from(*value as i64) == *value))
+    };
+    let product = |a: i128, b: i128| i128::from(a as i64) * i128::from(b as i64);
+    (is_narrow(left) && is_narrow(right)).then(|| binary(left, right, product).ok())?
 }
 
 /// An operation on unscaled values, done in 256 bits and rounded half up to the result's scale.

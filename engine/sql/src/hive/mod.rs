@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionStateBuilder;
 
+pub use self::kernel::kernel;
 use self::planner::HivePlanner;
 pub use self::resolve::resolve;
 

@@ -298,6 +298,8 @@ impl ExecutionPlan for FlowExec {
                 Ok(exec.start(&task).await?)
             };
             let queue = exec.started.get_or_init(start).await.clone()?;
+            // The partitions that waited were woken on this thread, and only a yield lets them move.
+            tokio::task::yield_now().await;
             let tasks =
                 Tasks { queue, engine: exec.context.engine.clone(), metrics: metrics.clone() };
             let counted = move |batch: &RecordBatch| metrics.record_output(batch.num_rows());

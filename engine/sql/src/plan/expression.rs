@@ -16,6 +16,7 @@ use tenon_storage::{Expression, Predicate, Statistics, Value, Verdict, pack, sto
 
 use super::Across;
 use super::bounds::Bounds;
+use super::same_text::with_quick_equality;
 
 /// The positions in a schema of the columns that some expressions read, in order.
 pub(super) fn columns_of<'a>(
@@ -75,7 +76,12 @@ impl Compiler<'_> {
         let own =
             DFSchema::new_with_metadata(read.iter().map(field).collect(), Default::default())?;
         Ok(Compiled {
-            physical: create_physical_expr(expr, &own, self.properties, self.planning)?,
+            physical: create_physical_expr(
+                &with_quick_equality(expr.clone(), &own)?,
+                &own,
+                self.properties,
+                self.planning,
+            )?,
             bounds: Bounds::of(expr, &own),
             columns: read.into_iter().map(position).collect(),
             schema: own.inner().clone(),

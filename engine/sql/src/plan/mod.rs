@@ -15,6 +15,7 @@ mod in_subquery;
 mod lineage;
 mod lower;
 mod relations;
+mod same_text;
 mod shared_scan;
 mod table;
 
