@@ -11,8 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::load::LoadJob;
 use crate::machine::EXECUTABLE;
-use crate::measure::MeasureJob;
+use crate::measure::{MeasureJob, Query};
 use crate::progress::Progress;
+use crate::workload::Strategy;
 
 #[derive(Serialize, Deserialize)]
 pub enum Job {
@@ -29,14 +30,22 @@ enum Message<T> {
 }
 
 impl Job {
+    /// Sorts and hash tables do. A merge would only double its resident memory with pages that it
+    /// never uses.
+    fn gains_from_huge_pages(&self) -> bool {
+        !matches!(
+            self,
+            Self::Measure(MeasureJob { query: Query::Join(_, Strategy::Smb) | Query::Scan(_), .. })
+        )
+    }
+
     /// Does the job in a new process, shows its progress under `title`, and returns its outcome.
     pub fn spawn<T: DeserializeOwned>(&self, title: &str) -> Result<T> {
         let progress = Progress::start(title);
         let mut child = Command::new(EXECUTABLE)
             .arg0("tenon-bench")
             .args(["child", &serde_json::to_string(self)?])
-            // Huge pages would double a streaming join's resident memory with pages it never uses.
-            .env("MIMALLOC_ALLOW_THP", "0")
+            .env("MIMALLOC_ALLOW_THP", if self.gains_from_huge_pages() { "1" } else { "0" })
             .stdout(Stdio::piped())
             .spawn()
             .context("cannot start a child process")?;

@@ -3,6 +3,7 @@
 mod arguments;
 mod console;
 mod failure;
+mod huge_pages;
 mod interrupt;
 mod output;
 mod prompt;
@@ -31,13 +32,18 @@ const STACK_BYTES: usize = 64 << 20;
 const CLEAN_UP_TIME: Duration = Duration::from_secs(10);
 
 fn main() {
+    huge_pages::allow(false);
     let arguments = Arguments::of_process();
     failure::record_panics();
     let command = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         exit(with_runtime(&arguments));
     });
     exit(match command {
-        Ok(command) => command.join().map_err(|_| Failure::of_panic()),
+        Ok(command) => {
+            thread::sleep(huge_pages::DELAY);
+            huge_pages::allow(true);
+            command.join().map_err(|_| Failure::of_panic())
+        }
         Err(cause) => Err(Failure::system("start a thread")(cause)),
     })
 }
