@@ -11,16 +11,16 @@ use datafusion::common::{DFSchemaRef, Result, plan_err};
 use datafusion::execution::context::QueryPlanner;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{
-    Expr, Extension, LogicalPlan, Sort, SortExpr, TableScan, UserDefinedLogicalNode,
+    Expr, Extension, LogicalPlan, Sort, TableScan, UserDefinedLogicalNode,
     UserDefinedLogicalNodeCore,
 };
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
 use super::aggregate::Top;
-use super::lower::Lowering;
+use super::lower::{Lowering, WantedOrder};
 use super::table::Scanned;
-use super::{PlanContext, aggregate};
+use super::{PlanContext, aggregate, subqueries};
 
 #[derive(Debug)]
 pub(super) struct Planner;
@@ -32,6 +32,7 @@ impl QueryPlanner for Planner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        plan.apply_with_subqueries(subqueries::refuse_leftovers)?;
         if PlanContext::of(session)?.settings.need_partition_filter {
             plan.apply_with_subqueries(|node| match node {
                 LogicalPlan::TableScan(scan) => require_partition_filter(scan),
@@ -60,7 +61,7 @@ impl ExtensionPlanner for Planner {
             LogicalPlan::Aggregate(aggregate) => {
                 aggregate::plan(aggregate, claimed.top, &mut lowering)?
             }
-            rows => lowering.rows(rows, &claimed.wanted_order)?,
+            rows => lowering.rows(rows, &claimed.wanted)?,
         }))
     }
 }
@@ -108,14 +109,15 @@ fn claim_from(plan: LogicalPlan, top: Option<Top>) -> Result<LogicalPlan> {
         LogicalPlan::Aggregate(ref aggregate)
             if is_source(&aggregate.input) && aggregate::is_plain(aggregate) =>
         {
-            Claimed::wrap(plan, Vec::new(), top)
+            Claimed::wrap(plan, WantedOrder::default(), top)
         }
         // The sort stays, and DataFusion drops it if the source turns out to have its order.
         LogicalPlan::Sort(sort) if is_source(&sort.input) => {
-            let input = Claimed::wrap(Arc::unwrap_or_clone(sort.input), sort.expr.clone(), None)?;
+            let wanted = WantedOrder { keys: sort.expr.clone(), limit: sort.fetch };
+            let input = Claimed::wrap(Arc::unwrap_or_clone(sort.input), wanted, None)?;
             Ok(LogicalPlan::Sort(Sort { input: Arc::new(input), ..sort }))
         }
-        _ if is_source(&plan) => Claimed::wrap(plan, Vec::new(), None),
+        _ if is_source(&plan) => Claimed::wrap(plan, WantedOrder::default(), None),
         _ => {
             let top = match &plan {
                 LogicalPlan::Sort(sort) => Top::of(sort),
@@ -130,7 +132,7 @@ fn claim_from(plan: LogicalPlan, top: Option<Top>) -> Result<LogicalPlan> {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Claimed {
     plan: LogicalPlan,
-    wanted_order: Vec<SortExpr>,
+    wanted: WantedOrder,
     top: Option<Top>,
     /// The inputs of its joins that are not sources, from left to right.
     inputs: Vec<LogicalPlan>,
@@ -139,18 +141,9 @@ struct Claimed {
 }
 
 impl Claimed {
-    fn wrap(
-        plan: LogicalPlan,
-        wanted_order: Vec<SortExpr>,
-        top: Option<Top>,
-    ) -> Result<LogicalPlan> {
-        let mut claimed = Self {
-            plan: plan.clone(),
-            wanted_order,
-            top,
-            inputs: Vec::new(),
-            expressions: Vec::new(),
-        };
+    fn wrap(plan: LogicalPlan, wanted: WantedOrder, top: Option<Top>) -> Result<LogicalPlan> {
+        let mut claimed =
+            Self { plan: plan.clone(), wanted, top, inputs: Vec::new(), expressions: Vec::new() };
         claimed.gather(&plan)?;
         Ok(LogicalPlan::Extension(Extension { node: Arc::new(claimed) }))
     }

@@ -1,10 +1,13 @@
 //! Tracing a plan's rows and columns back to where they come from.
 
+use datafusion::common::TableReference;
 use datafusion::logical_expr::LogicalPlan;
 
 use super::expression::widened_column;
 use super::relations::MAP_JOIN_ALIAS;
 use super::table::Scanned;
+
+const NAMELESS: &str = "the subquery";
 
 /// The node beneath any aliases and filters, which has the same columns.
 fn beneath_filters(plan: &LogicalPlan) -> &LogicalPlan {
@@ -50,19 +53,25 @@ pub(super) fn is_hinted(plan: &LogicalPlan) -> bool {
     }
 }
 
+/// Whether a name is one that planning gave, and the user has never seen.
+pub(super) fn is_made_up(name: &TableReference) -> bool {
+    name.table().starts_with("__") || name.table() == MAP_JOIN_ALIAS
+}
+
 /// What to call a join's input.
 pub(super) fn name_of(plan: &LogicalPlan) -> String {
     match (plan, &plan.inputs()[..]) {
         (LogicalPlan::TableScan(scan), _) => {
             Scanned::by(scan).map_or_else(|| scan.table_name.to_string(), Scanned::short_name)
         }
-        (
-            LogicalPlan::SubqueryAlias(_) | LogicalPlan::Filter(_) | LogicalPlan::Projection(_),
-            [input],
-        ) => name_of(input),
+        (LogicalPlan::SubqueryAlias(alias), [input]) => match name_of(input) {
+            name if name == NAMELESS && !is_made_up(&alias.alias) => alias.alias.to_string(),
+            name => name,
+        },
+        (LogicalPlan::Filter(_) | LogicalPlan::Projection(_), [input]) => name_of(input),
         (LogicalPlan::Join(_), [left, right]) => {
             format!("the join of {} and {}", name_of(left), name_of(right))
         }
-        _ => "the subquery".into(),
+        _ => NAMELESS.into(),
     }
 }

@@ -11,12 +11,14 @@ mod exec;
 mod explain;
 mod expression;
 mod flow;
-mod in_subquery;
+mod last_rows;
 mod lineage;
 mod lower;
 mod relations;
 mod same_text;
+mod set_operations;
 mod shared_scan;
+mod subqueries;
 mod table;
 
 use std::sync::Arc;
@@ -66,7 +68,8 @@ pub struct PlanSettings {
 pub fn configure(builder: SessionStateBuilder) -> SessionStateBuilder {
     builder
         .with_relation_planners(vec![Arc::new(relations::Annotated)])
-        .with_analyzer_rule(Arc::new(in_subquery::KeepNullRule))
+        .with_analyzer_rule(Arc::new(subqueries::SpellOutTests))
+        .with_analyzer_rule(Arc::new(set_operations::CountCopies))
         .with_query_planner(Arc::new(claim::Planner))
 }
 

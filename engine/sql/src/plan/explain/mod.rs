@@ -3,45 +3,88 @@
 //! A stage is a pipeline: its steps pass rows on as they come. Where a step needs all of an input
 //! before it can start, that input is an earlier stage.
 
+mod advice;
 mod join;
+mod operators;
 mod steps;
 
 use std::fmt::Write;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use datafusion::common::Column;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::ExecutionPlan;
+use regex::Regex;
 
 pub(super) use self::join::JoinWords;
 use self::steps::Describer;
+use super::lineage::is_made_up;
+use crate::error::reword;
 
 /// The text of EXPLAIN, with each step's counters if the plan has run.
 pub fn explain(plan: &Arc<dyn ExecutionPlan>, analyzed: bool) -> String {
-    let mut stages = Vec::new();
-    write_stage(Describer { analyzed }.operator(plan), &mut stages);
-    stages.concat()
+    let mut stages = Stages::default();
+    stages.write(Describer { analyzed }.operator(plan));
+    stages.written.concat()
 }
 
 /// Expressions as they would be written.
 pub(super) fn readable<'a>(exprs: impl IntoIterator<Item = &'a Expr>, separator: &str) -> String {
     let text = |expr: &Expr| {
-        let text = crate::error::reword(&expr.clone().unalias_nested().data.to_string());
+        let text = plain_text(expr);
         if separator == " AND " && text.contains(" OR ") { format!("({text})") } else { text }
     };
     exprs.into_iter().map(text).collect::<Vec<_>>().join(separator)
+}
+
+/// An expression without the aliases, names and integer casts that planning has added.
+fn plain_text(expr: &Expr) -> String {
+    let plain = expr.clone().unalias_nested().data.transform_up(|part| {
+        Ok(Transformed::yes(match part {
+            Expr::Cast(cast) if cast.field.data_type().is_signed_integer() => *cast.expr,
+            Expr::Column(column) if column.relation.as_ref().is_some_and(is_made_up) => {
+                Expr::Column(Column::new(Some("subquery"), column.name))
+            }
+            other => other,
+        }))
+    });
+    let text = reword(&plain.expect("the rewrite cannot fail").data.to_string());
+    in_sql(&text)
+}
+
+/// DataFusion's text for an operator, without its internal names and positions.
+fn tidy(line: &str) -> String {
+    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"Exec\b|@\d+| ASC NULLS FIRST|\bnumber\(([^()]*)\)| (?:RANGE|ROWS) BETWEEN UNBOUNDED PRECEDING AND (?:CURRENT ROW|UNBOUNDED FOLLOWING)";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    in_sql(&reword(&NOISE.replace_all(line, "$1")))
+}
+
+fn in_sql(text: &str) -> String {
+    text.replace("count(1)", "count(*)").replace("<subquery>", "subquery")
 }
 
 struct Step {
     title: String,
     notes: Vec<String>,
     inputs: Vec<Step>,
+    /// The subqueries whose values it or its inputs use, which run before any of them.
+    subqueries: Vec<Step>,
     /// Whether it must end before the step that reads it can give a row.
     is_stage: bool,
 }
 
 impl Step {
     fn new(title: impl Into<String>, inputs: Vec<Self>) -> Self {
-        Self { title: title.into(), notes: Vec::new(), inputs, is_stage: false }
+        Self {
+            title: title.into(),
+            notes: Vec::new(),
+            inputs,
+            subqueries: Vec::new(),
+            is_stage: false,
+        }
     }
 
     fn staged(self) -> Self {
@@ -49,41 +92,59 @@ impl Step {
     }
 }
 
-/// Writes the stages that a step needs and then its own, and returns that one's number.
-fn write_stage(step: Step, stages: &mut Vec<String>) -> usize {
-    let (mut body, mut needs) = (String::new(), Vec::new());
-    write_step(step, 1, &mut body, &mut needs, stages);
-    let needs = match Vec::from_iter(needs.iter().map(usize::to_string)) {
-        none if none.is_empty() => "depends on no other".into(),
-        one if one.len() == 1 => format!("depends on stage {}", one[0]),
-        many => format!("depends on stages {}", many.join(", ")),
-    };
-    stages.push(format!("Stage {} ({needs})\n{body}", stages.len() + 1));
-    stages.len()
+#[derive(Default)]
+struct Stages {
+    written: Vec<String>,
+    /// The stages of the subqueries that the step being written waits for.
+    subqueries: Vec<usize>,
 }
 
-fn write_step(
-    step: Step,
-    depth: usize,
-    body: &mut String,
-    needs: &mut Vec<usize>,
-    stages: &mut Vec<String>,
-) {
-    let mut line = |depth: usize, text: &str| {
-        let text = text.replace(|character: char| character.is_control(), " ");
-        writeln!(body, "{:indent$}{text}", "", indent = 2 * depth)
-            .expect("a string takes any text");
-    };
-    line(depth, &step.title);
-    step.notes.iter().for_each(|note| line(depth + 1, &format!("- {note}")));
-    for input in step.inputs {
-        let input = match input.is_stage {
-            true => {
-                needs.push(write_stage(input, stages));
-                Step::new(format!("Rows of stage {}", stages.len()), Vec::new())
-            }
-            false => input,
+#[derive(Default)]
+struct Stage {
+    body: String,
+    needs: Vec<usize>,
+}
+
+impl Stages {
+    /// Writes the stages that a step needs and then its own, and returns that one's number.
+    fn write(&mut self, step: Step) -> usize {
+        let mut stage = Stage { needs: self.subqueries.clone(), ..Stage::default() };
+        self.write_step(step, 1, &mut stage);
+        let needs = match &Vec::from_iter(stage.needs.iter().map(usize::to_string))[..] {
+            [] => "no other".into(),
+            [one] => format!("stage {one}"),
+            many => format!("stages {}", many.join(", ")),
         };
-        write_step(input, depth + 1, body, needs, stages);
+        let number = self.written.len() + 1;
+        self.written.push(format!("Stage {number} (depends on {needs})\n{}", stage.body));
+        number
+    }
+
+    fn write_step(&mut self, step: Step, depth: usize, stage: &mut Stage) {
+        let outer_subqueries = self.subqueries.len();
+        let value = |query| self.write(Step::new("The value of a subquery", vec![query]));
+        let values = Vec::from_iter(step.subqueries.into_iter().map(value));
+        stage.needs.extend(&values);
+        self.subqueries.extend(values);
+        stage.line(depth, &step.title);
+        step.notes.iter().for_each(|note| stage.line(depth + 1, &format!("- {note}")));
+        for input in step.inputs {
+            if input.is_stage {
+                let number = self.write(input);
+                stage.needs.push(number);
+                stage.line(depth + 1, &format!("Rows of stage {number}"));
+            } else {
+                self.write_step(input, depth + 1, stage);
+            }
+        }
+        self.subqueries.truncate(outer_subqueries);
+    }
+}
+
+impl Stage {
+    fn line(&mut self, depth: usize, text: &str) {
+        let text = text.replace(char::is_control, " ");
+        writeln!(self.body, "{:indent$}{text}", "", indent = 2 * depth)
+            .expect("a string takes any text");
     }
 }

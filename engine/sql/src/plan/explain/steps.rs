@@ -1,16 +1,15 @@
 //! What each operator does, and what it did.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::scalar_subquery::ScalarSubqueryExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ExecutionPlan, Partitioning, displayable};
-use regex::Regex;
 use tenon_join::Side;
 use tenon_storage::Counters;
 
-use super::{Step, readable};
+use super::{Step, operators, readable};
 use crate::plan::exec::FlowExec;
 use crate::plan::flow::{Flow, JoinNode, Node, ScanNode};
 
@@ -23,37 +22,22 @@ impl Describer {
     pub fn operator(self, plan: &Arc<dyn ExecutionPlan>) -> Step {
         let inputs =
             || Vec::from_iter(plan.children().into_iter().map(|input| self.operator(input)));
-        let staged = || inputs().into_iter().map(Step::staged).collect();
         let mut step = if let Some(exec) = plan.downcast_ref::<FlowExec>() {
             let rows = self.flow(&exec.flow, &plan.children());
             match exec.finish.describe() {
                 Some(title) => Step::new(title, vec![rows]),
                 None => rows,
             }
-        } else if let Some(Partitioning::Hash(keys, _)) =
-            plan.downcast_ref().map(RepartitionExec::partitioning)
-        {
-            let keys = Vec::from_iter(keys.iter().map(ToString::to_string)).join(", ");
-            Step::new(tidy(&format!("Shuffle by {keys}")), inputs())
-        } else if plan.downcast_ref().is_some_and(|step: &AggregateExec| {
-            matches!(step.mode(), AggregateMode::Final | AggregateMode::FinalPartitioned)
-        }) {
-            let is_grouped = !plan
-                .downcast_ref()
-                .is_some_and(|step: &AggregateExec| step.group_expr().is_empty());
-            Step::new(
-                "Combine the partial aggregates",
-                if is_grouped { staged() } else { inputs() },
-            )
-        } else if matches!(
-            plan.name(),
-            "RepartitionExec" | "CoalescePartitionsExec" | "CooperativeExec"
-        ) && plan.fetch().is_none()
-        {
-            return inputs().remove(0);
+        } else if plan.is::<ScalarSubqueryExec>() {
+            let mut subqueries = inputs();
+            let mut query = subqueries.remove(0);
+            query.subqueries.extend(subqueries);
+            return query;
+        } else if let Some(title) = operators::title(&**plan) {
+            let is_stage = operators::waits_for_input(&**plan);
+            Step::new(title, inputs().into_iter().map(|input| Step { is_stage, ..input }).collect())
         } else {
-            let title = tidy(displayable(&**plan).one_line().to_string().trim());
-            Step::new(title, if plan.is::<SortExec>() { staged() } else { inputs() })
+            return inputs().remove(0);
         };
         if let Some(metrics) = plan.metrics().filter(|_| self.analyzed) {
             let (rows, nanoseconds) =
@@ -108,13 +92,16 @@ impl Describer {
 
     fn scan(self, scan: &ScanNode) -> Step {
         let columns = Vec::from_iter(scan.columns.iter().map(|(_, name)| name.as_str())).join(", ");
-        let mut step = Step::new(format!("Scan {} ({columns})", scan.table), Vec::new());
+        let mut step = Step::new(format!("Scan {}", scan.table), Vec::new());
+        if !columns.is_empty() {
+            step.title += &format!(" ({columns})");
+        }
         if !scan.filters.is_empty() {
             step.title += &format!(" where {}", readable(&scan.filters, " AND "));
         }
-        let (files, rows) = (scan.source.runs.len(), scan.source.rows());
-        step.notes
-            .push(format!("reads at most {files} of {} files, {rows} rows", scan.table_files));
+        let (files, all) = (scan.source.runs.len(), counted(scan.table_files as u64, "file"));
+        let rows = counted(scan.source.rows(), "row");
+        step.notes.push(format!("reads at most {files} of {all}, {rows}"));
         if self.analyzed {
             let Counters { files_opened, pages, pages_read, bytes_read, .. } = &*scan.counters;
             let (read, skipped) = (pages_read.get(), pages.get().saturating_sub(pages_read.get()));
@@ -154,11 +141,6 @@ fn spilled(counters: &Counters) -> String {
     )
 }
 
-/// DataFusion's line for an operator, without its internal names and positions.
-fn tidy(line: &str) -> String {
-    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"Exec\b|@\d+|, preserve_partitioning=\[\w+\]|, filter=\[.*\]$|\bexpr=")
-            .expect("the pattern is valid")
-    });
-    crate::error::reword(&NOISE.replace_all(line, ""))
+fn counted(count: u64, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

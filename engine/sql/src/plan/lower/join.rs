@@ -93,6 +93,8 @@ impl Lowering<'_> {
         {
             kind = JoinKind::Anti(side);
         }
+        // A reused CTE may come to this very node again, under no such filter.
+        self.anti_joins.retain(|join| !std::ptr::eq(*join, node));
         // Only with a condition are the inputs sure to have different names.
         let both = (!condition.rest.is_empty())
             .then(|| plans[0].schema().join(plans[1].schema()))

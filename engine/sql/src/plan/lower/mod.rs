@@ -25,12 +25,20 @@ use super::exec::{Finish, FlowExec, Output, Rows};
 use super::explain::readable;
 use super::expression::{Compiler, bare_column, columns_of};
 use super::flow::{Flow, Node, ScanNode};
+use super::last_rows::LastRows;
 use super::table::Scanned;
 use super::{Across, PlanContext};
 
 /// What is assumed of an input whose size DataFusion cannot estimate. Running it tells the truth.
 const UNKNOWN_ROWS: u64 = 1 << 20;
 const COLUMN_BYTES: u64 = 16;
+
+/// The ORDER BY and the LIMIT that stand above a plan, if any do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct WantedOrder {
+    pub keys: Vec<SortExpr>,
+    pub limit: Option<usize>,
+}
 
 pub(super) struct Lowering<'a> {
     pub context: Arc<PlanContext>,
@@ -61,16 +69,16 @@ impl<'a> Lowering<'a> {
     pub fn rows(
         &mut self,
         plan: &LogicalPlan,
-        wanted_order: &[SortExpr],
+        wanted: &WantedOrder,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let schema = plan.schema().inner().clone();
         let flow = self.lower(plan, &Vec::from_iter(0..schema.fields().len()))?;
         let keys: Vec<_> =
-            wanted_order.iter().map_while(|key| bare_column(&key.expr, plan.schema())).collect();
+            wanted.keys.iter().map_while(|key| bare_column(&key.expr, plan.schema())).collect();
         let mut order = flow.shape.order_on(&keys);
         // DataFusion tells the two zeros apart when it sorts, and files do not.
         let agrees =
-            order.iter().zip(keys.iter().zip(wanted_order)).all(|(stored, (column, wanted))| {
+            order.iter().zip(keys.iter().zip(&wanted.keys)).all(|(stored, (column, wanted))| {
                 (stored.columns[0], !stored.descending, !stored.descending)
                     == (*column, wanted.asc, wanted.nulls_first)
                     && !schema.field(*column).data_type().is_floating()
@@ -85,7 +93,13 @@ impl<'a> Lowering<'a> {
         });
         let (rows, serial) = (Some(flow.shape.rows), is_plain_limit(plan));
         let output = Output { schema: schema.clone(), order: promised.collect(), serial, rows };
-        Ok(self.operator(flow, Rows { schema, order }, output))
+        let rows = Rows { schema, order };
+        if let (Some(count), Some(column)) = (wanted.limit, keys.first())
+            && LastRows::serve(&flow, *column, &wanted.keys[0])?
+        {
+            return Ok(self.operator(flow, LastRows { count, rows }, output));
+        }
+        Ok(self.operator(flow, rows, output))
     }
 
     pub fn operator(
