@@ -15,11 +15,15 @@ pub(crate) fn touches(span: &Span, keys: &KeyRange) -> bool {
 
 /// Up to `parts - 1` keys in `keys`, in order, that part the pages' rows about evenly.
 pub(crate) fn even_cuts(spans: &[&Span], keys: &KeyRange, parts: usize) -> Vec<Key> {
-    if parts <= 1 {
+    if parts <= 1 || spans.is_empty() {
         return Vec::new();
     }
     let mut spans = spans.to_vec();
     spans.sort_by(|a, b| a.first.cmp(&b.first));
+    // A page that a cut goes through is read on both sides of it, and every run can have one.
+    let middle = &spans[spans.len() / 2].first;
+    let split = spans.iter().filter(|span| span.first < *middle && span.last >= *middle).count();
+    let parts = parts.min(spans.len() / (2 * (split + 1))).max(1);
     let share = spans.iter().map(|span| span.rows).sum::<u64>().div_ceil(parts as u64);
     let (mut cuts, mut rows) = (Vec::new(), 0);
     for span in spans {

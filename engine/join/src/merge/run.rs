@@ -185,7 +185,7 @@ impl Run for MergeRun {
 
         let all = spans.concat();
         let part_rows = all.iter().map(|span| span.rows).sum::<u64>().div_ceil(parts.max(1) as u64);
-        let mut cuts = even_cuts(&all, &keys, parts.min(all.len() / 2));
+        let mut cuts = even_cuts(&all, &keys, parts);
         cuts.retain(|cut| {
             !hot.range(..=cut).next_back().is_some_and(|(key, _)| key.exactly().contains(cut))
         });
