@@ -84,7 +84,15 @@ fn rewrite(expr: Expr, place: Place, outer: &DFSchema) -> Result<Expr> {
     let inner_place = match (&expr, place) {
         (Expr::InSubquery(test), _) => return rewrite_in(test, place, outer),
         (Expr::Exists(Exists { subquery, negated }), _) => {
-            let found = has_rows(subquery.subquery.clone().into(), place)?;
+            let found = match totals(&subquery.subquery) {
+                Some((_, None)) => lit(true),
+                Some((aggregate, Some(having))) if !having.contains_outer() => {
+                    let verdict = LogicalPlanBuilder::from(aggregate.clone())
+                        .project([having.clone().alias(CANDIDATE)])?;
+                    scalar_subquery(Arc::new(verdict.build()?)).is_true()
+                }
+                _ => has_rows(subquery.subquery.clone().into(), place)?,
+            };
             return Ok(if *negated { !found } else { found });
         }
         (_, Place::Nested | Place::Selected) => place,
@@ -97,6 +105,10 @@ fn rewrite(expr: Expr, place: Place, outer: &DFSchema) -> Result<Expr> {
 
 fn rewrite_in(test: &InSubquery, place: Place, outer: &DFSchema) -> Result<Expr> {
     let is_correlated = !test.subquery.outer_ref_columns.is_empty();
+    if is_correlated && matches!(totals(&test.subquery.subquery), Some((_, None))) {
+        let equal = Expr::eq(*test.expr.clone(), Expr::ScalarSubquery(test.subquery.clone()));
+        return Ok(if test.negated { !equal } else { equal });
+    }
     let unknown_is_false = matches!(place, Place::Conjunct | Place::Positive);
     let is_simple = place == Place::Conjunct && !is_correlated && test.expr.any_column_refs();
     if is_simple || (unknown_is_false && !test.negated) {
@@ -127,6 +139,18 @@ fn rewrite_in(test: &InSubquery, place: Place, outer: &DFSchema) -> Result<Expr>
     when(equal, lit(!test.negated))
         .when(unknown, lit(ScalarValue::Boolean(None)))
         .otherwise(lit(test.negated))
+}
+
+/// The aggregate with no GROUP BY that a subquery is, and its HAVING. Such an aggregate has a row
+/// even where no row matches the outer one, which a semi join would miss.
+fn totals(plan: &LogicalPlan) -> Option<(&LogicalPlan, Option<&Expr>)> {
+    let (rows, having) = match plan {
+        LogicalPlan::Projection(list) => return totals(&list.input),
+        LogicalPlan::Filter(filter) => (&*filter.input, Some(&filter.predicate)),
+        _ => (plan, None),
+    };
+    matches!(rows, LogicalPlan::Aggregate(aggregate) if aggregate.group_expr.is_empty())
+        .then_some((rows, having))
 }
 
 /// Whether a subquery gives a row. One that is not correlated runs once, and stops at the first.
