@@ -1,5 +1,7 @@
 //! Tests of the SQL crate through its public interface.
 
+mod differential;
 mod fixture;
+mod plans;
 mod scripts;
 mod session;
