@@ -88,7 +88,7 @@ impl Symbols {
         };
         let codes = &values[values.len() - code_ends.last().map_or(0, |end| *end as usize)..];
         let (text, ends, selection) =
-            match wanted.selection.and_then(|rows| pick(codes, code_ends, rows)) {
+            match wanted.selection.and_then(|rows| symbols::pick(codes, code_ends, rows)) {
                 Some((codes, mut ends)) => {
                     (self.0.expand(&codes, &mut ends, 8 * codes.len()), ends, None)
                 }
@@ -107,30 +107,4 @@ impl Symbols {
             wanted.info.column_type,
         )
     }
-}
-
-/// The codes of some rows, and where each row's end. Rows may be picked many times, so past the
-/// page's own size this gives up, and the page is expanded once and shared.
-fn pick(codes: &[u8], ends: &[u32], rows: &[u32]) -> Option<(Vec<u8>, Vec<u32>)> {
-    /// Most rows have no more codes than this, and copying this many takes no call and no branch.
-    const USUAL: usize = 16;
-    let usual_bytes = codes.len() / ends.len().max(1) + 2;
-    let mut picked = vec![0; codes.len().min(rows.len() * usual_bytes) + USUAL];
-    let (mut picked_ends, mut length) = (vec![0; rows.len()], 0);
-    for (row, end) in rows.iter().zip(&mut picked_ends) {
-        let span = views::span(ends, *row as usize);
-        let (start, count) = (span.start, span.end - span.start);
-        match (codes[start..].first_chunk::<USUAL>(), picked[length..].first_chunk_mut()) {
-            (Some(padded), Some(room)) if count <= USUAL => *room = *padded,
-            _ if length + count > codes.len() => return None,
-            _ => {
-                picked.resize(picked.len().max(2 * (length + count)), 0);
-                picked[length..length + count].copy_from_slice(&codes[span]);
-            }
-        }
-        length += count;
-        *end = length as u32;
-    }
-    picked.truncate(length);
-    Some((picked, picked_ends))
 }

@@ -3,6 +3,8 @@
 
 use fsst::{Compressor, ESCAPE_CODE};
 
+use super::views::span;
+
 /// Codes expanded between checks of the output's room. Their positions stay in the L1 cache.
 const STRETCH: usize = 2048;
 
@@ -16,6 +18,41 @@ pub(crate) fn compress(compressor: &Compressor, string: &[u8], codes: &mut Vec<u
         codes.set_len(codes.len() + written);
         written
     }
+}
+
+/// The codes of some rows, and where each row's end. Rows may be picked many times, so past the
+/// page's own size this gives up, and the page is expanded once and shared.
+#[inline(never)]
+pub(crate) fn pick(codes: &[u8], ends: &[u32], rows: &[u32]) -> Option<(Vec<u8>, Vec<u32>)> {
+    /// Most rows have no more codes than this, and copying this many takes no call and no branch.
+    const USUAL: usize = 16;
+    let (mut picked, mut length) = (Vec::<u8>::with_capacity(codes.len() + USUAL), 0);
+    let mut picked_ends = Vec::with_capacity(rows.len());
+    for (row, end) in rows.iter().zip(picked_ends.spare_capacity_mut()) {
+        let span = span(ends, *row as usize);
+        let count = span.end.wrapping_sub(span.start);
+        if count > codes.len() - length {
+            return None;
+        }
+        let padded = count <= USUAL && span.start + USUAL <= codes.len();
+        // SAFETY: the row's codes are within `codes`, as are the padded ones, and both fit in the
+        // capacity after `length`.
+        unsafe {
+            let out = picked.as_mut_ptr().add(length);
+            match padded {
+                true => out.copy_from_nonoverlapping(codes.as_ptr().add(span.start), USUAL),
+                false => out.copy_from_nonoverlapping(codes[span].as_ptr(), count),
+            }
+        }
+        length += count;
+        end.write(length as u32);
+    }
+    // SAFETY: the loop wrote this many of each.
+    unsafe {
+        picked.set_len(length);
+        picked_ends.set_len(rows.len());
+    }
+    Some((picked, picked_ends))
 }
 
 /// What each code stands for. An undefined code stands for nothing.

@@ -1,6 +1,7 @@
 //! Building Arrow string views over bytes that stay where they are. Text is checked once for a
 //! page, where Arrow's own constructor would check it once for each row.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -15,13 +16,14 @@ use crate::error::{Result, ensure};
 
 const INLINE_BYTES: usize = 12;
 
-/// For each length up to the first that is not inline, which bits of a view hold the string's
-/// first twelve bytes, and which hold its offset.
-static MASKS: [(u128, u64); INLINE_BYTES + 2] = {
-    let mut masks = [((u32::MAX as u128) << 32, u64::MAX); INLINE_BYTES + 2];
+/// For each length up to the first that is not inline, the bytes of a view that hold the string's
+/// first bytes, and those that hold its length and offset.
+static MASKS: [[u128; 2]; INLINE_BYTES + 2] = {
+    const WORD: u128 = u32::MAX as u128;
+    let mut masks = [[WORD << 32, WORD | WORD << 96]; INLINE_BYTES + 2];
     let mut length = 0;
     while length <= INLINE_BYTES {
-        masks[length] = (((1 << (8 * length)) - 1) << 32, 0);
+        masks[length] = [((1 << (8 * length)) - 1) << 32, WORD];
         length += 1;
     }
     masks
@@ -85,12 +87,11 @@ pub(crate) fn ascend(ends: &[u32]) -> bool {
 
 fn all_views(data: &[u8], ends: &[u32]) -> Vec<u128> {
     assert!(ascend(ends));
-    let with_slack = ends.partition_point(|end| *end as usize + INLINE_BYTES <= data.len());
+    let with_slack = ends.partition_point(|end| *end as usize + 16 <= data.len());
     let (mut views, mut start) = (Vec::with_capacity(ends.len()), 0);
     for (out, end) in views.spare_capacity_mut().iter_mut().zip(&ends[..with_slack]) {
-        // SAFETY: `start` is at most `end`, which has this many bytes after it.
-        let head = unsafe { data.as_ptr().add(start as usize).cast::<[u8; INLINE_BYTES]>().read() };
-        out.write(masked(head, start, end - start));
+        // SAFETY: `start` is at most `end`, which has 16 bytes after it.
+        write_view(unsafe { &*data.as_ptr().add(start as usize).cast() }, start, end - start, out);
         start = *end;
     }
     // SAFETY: the loop wrote this many.
@@ -100,21 +101,33 @@ fn all_views(data: &[u8], ends: &[u32]) -> Vec<u128> {
 }
 
 fn view(data: &[u8], span: Range<usize>) -> u128 {
-    let (start, string) = (span.start, &data[span]);
-    match data[start..].first_chunk() {
-        Some(head) => masked(*head, start as u32, string.len() as u32),
-        None => make_view(string, 0, start as u32),
-    }
+    make_view(&data[span.clone()], 0, span.start as u32)
 }
 
 /// Real text has lengths on both sides of the inline limit, so masks choose the form, not a branch.
 #[inline(always)]
-fn masked(head: [u8; INLINE_BYTES], start: u32, length: u32) -> u128 {
-    let [a, b, c, d, rest @ ..] = head;
-    let (inline, pointing) = MASKS[(length as usize).min(INLINE_BYTES + 1)];
-    let low = u64::from(u32::from_le_bytes([a, b, c, d])) << 32 & inline as u64 | u64::from(length);
-    let high = u64::from_le_bytes(rest) & (inline >> 64) as u64 | u64::from(start) << 32 & pointing;
-    u128::from(low) | u128::from(high) << 64
+fn write_view(head: &[u8; 16], start: u32, length: u32, out: &mut MaybeUninit<u128>) {
+    let [text_mask, number_mask] = &MASKS[(length as usize).min(INLINE_BYTES + 1)];
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2, and each pointer is to 16 bytes.
+    unsafe {
+        use std::arch::x86_64::*;
+        let load = |mask: &u128| _mm_loadu_si128(std::ptr::from_ref(mask).cast());
+        let text = _mm_slli_si128::<4>(_mm_loadu_si128(head.as_ptr().cast()));
+        let numbers = _mm_shuffle_epi32::<0b01_00_00_00>(_mm_cvtsi64_si128(
+            i64::from(start) << 32 | i64::from(length),
+        ));
+        let view = _mm_or_si128(
+            _mm_and_si128(text, load(text_mask)),
+            _mm_and_si128(numbers, load(number_mask)),
+        );
+        _mm_storeu_si128(out.as_mut_ptr().cast(), view);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    out.write(
+        u128::from_le_bytes(*head) << 32 & text_mask
+            | (u128::from(start) << 96 | u128::from(length)) & number_mask,
+    );
 }
 
 /// The entries that `codes` name, sharing their bytes.
