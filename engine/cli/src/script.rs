@@ -45,7 +45,8 @@ impl Script {
                 encoding.name()
             )));
         }
-        Ok(Self::of_text(&text))
+        // As in Hive, a lone CR ends a line too, and so a comment.
+        Ok(Self::of_text(&text.replace("\r\n", "\n").replace('\r', "\n")))
     }
 
     /// Names the script's file in the failure of one of its statements.

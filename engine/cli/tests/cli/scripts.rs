@@ -9,7 +9,8 @@ fn scripts_run_however_they_were_saved() {
     let place = Place::new();
     let script = "\u{feff}SET hivevar:x=é;\r\n-- note\r\nSELECT '${x}', 'a\r\nb';\r\n";
     let utf16: Vec<u8> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [script.as_bytes(), &utf16] {
+    let old_mac = script.replace('\n', "");
+    for bytes in [script.as_bytes(), &utf16, old_mac.as_bytes()] {
         place.write("a.sql", bytes);
         assert_eq!(place.run(&["-f", "a.sql"]).rows(), "é\ta\nb\n");
         assert_eq!(place.run_with_input(&[], bytes).rows(), "é\ta\nb\n");
