@@ -8,7 +8,7 @@ use super::partition::{PartitionValue, parse_folder};
 use super::publish;
 use crate::error::{Error, Result};
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// A file to read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,11 +83,13 @@ fn expand(pattern: &Path) -> Result<Vec<DataFile>> {
     let pattern = pattern.strip_prefix(".").unwrap_or(pattern);
     let is_literal = |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(WILDCARDS);
     let root: PathBuf = pattern.iter().take_while(is_literal).collect();
-    let matches = glob::glob(&pattern.to_string_lossy()).map_err(|error| {
+    let patterns = alternatives(&pattern.to_string_lossy());
+    let matches = patterns.iter().map(|one| glob::glob(one)).collect::<Result<Vec<_>, _>>();
+    let matches = matches.map_err(|error| {
         Error::invalid(format!("{} is not a valid pattern: {}", pattern.display(), error.msg))
     })?;
     let mut search = Search { root: &root, files: Vec::new(), ancestors: Vec::new() };
-    for found in matches {
+    for found in matches.into_iter().flatten() {
         let path = found.map_err(|error| Error::io(pattern)(error.into()))?;
         let matched = path.strip_prefix(&root).unwrap_or(&path);
         let mut levels = path.ancestors().take(matched.iter().count() + 1);
@@ -100,6 +102,14 @@ fn expand(pattern: &Path) -> Result<Vec<DataFile>> {
     let mut seen = HashSet::new();
     search.files.retain(|file| seen.insert(file.path.canonicalize().unwrap_or(file.path.clone())));
     Ok(search.files)
+}
+
+/// The patterns that one with Hadoop's `{a,b}` stands for. The glob library lacks that form.
+fn alternatives(pattern: &str) -> Vec<String> {
+    let innermost =
+        pattern.rsplit_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
+    let Some((head, (choices, tail))) = innermost else { return vec![pattern.into()] };
+    choices.split(',').flat_map(|choice| alternatives(&format!("{head}{choice}{tail}"))).collect()
 }
 
 /// Markers, checksums and work in progress. A partition column's name may start with `_`.
