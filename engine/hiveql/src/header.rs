@@ -2,6 +2,8 @@
 
 use sqlparser::ast::{Expr, Ident, Query, Select, SelectItem, SetExpr};
 
+use crate::MERGED;
+
 /// Starts the suffix that keeps a column's name unique. Hive allows no `:` in a column's name.
 pub(crate) const SUFFIX_MARK: char = ':';
 
@@ -29,7 +31,10 @@ impl Header {
     /// The heading of a planned column, given its table's name or alias and its own name:
     /// `t.k` for `*` or `t.k`, `k` for `k`, and `_c1` for an unnamed second column.
     pub fn heading(&self, table: Option<&str>, planned: &str) -> String {
-        match (self.listed.iter().find(|(name, _)| name == planned), table) {
+        match (
+            self.listed.iter().find(|(name, _)| name == planned),
+            table.filter(|table| *table != MERGED),
+        ) {
             (Some((_, printed)), _) => printed.clone(),
             (None, Some(table)) => format!("{table}.{}", column_name(planned)),
             (None, None) => column_name(planned).into(),
@@ -52,7 +57,9 @@ fn planned_and_printed(item: &SelectItem) -> Option<(String, String)> {
     let has_own_alias = matches!(item, SelectItem::ExprWithAlias { .. }) && name == planned.value;
     let printed = match expr {
         Expr::CompoundIdentifier(parts) if !has_own_alias => match parts.as_slice() {
-            [.., table, column] if column.value == name => format!("{}.{name}", table.value),
+            [.., table, column] if column.value == name && table.value != MERGED => {
+                format!("{}.{name}", table.value)
+            }
             _ => name.into(),
         },
         _ => name.into(),

@@ -39,6 +39,7 @@ pub use error::{Error, Result, byte_range};
 pub use header::{Header, column_name};
 pub use keywords::KEYWORDS;
 pub use parser::{CHAIN_MAX, NESTING_MAX};
+pub use rewrite::MERGED;
 pub use script::{Source, is_complete, split};
 pub use statement::*;
 pub use variables::Namespace;

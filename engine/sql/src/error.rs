@@ -224,6 +224,50 @@ static ARROW_TYPE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(pattern).expect("the pattern is valid")
 });
 
+/// DataFusion's messages that show its insides or give no fix, and what is said instead.
+static PLAINER: LazyLock<[(Regex, &str); 10]> = LazyLock::new(|| {
+    [
+        (
+            r#"^Column in (.+?) must be in GROUP BY.*?column "(.+?)" must appear.*"#,
+            "column $2 in $1 must be in GROUP BY, or inside an aggregate such as max()",
+        ),
+        (
+            r"^Schema contains duplicate qualified field name (.+)\..*",
+            "two tables in FROM are named $1; give one an alias",
+        ),
+        (
+            r"^Cannot create filter with non-boolean predicate .* returning (.*)",
+            "a condition must be BOOLEAN, not $1; compare it with a value",
+        ),
+        (
+            r".*No function matches the given name and argument types '(\w+)\((.*?)\)'\..*",
+            "$1 cannot take ($2); check its arguments, or CAST them",
+        ),
+        (
+            r"^Function '(\w+)' failed to match any signature.*?but received (\w+).*",
+            "$1 cannot take $2; check its arguments, or CAST them",
+        ),
+        (
+            r"^Cannot (?:coerce arithmetic expression|get result type for temporal operation) (\S+ \S+ \w+).*",
+            "cannot compute $1; CAST one side",
+        ),
+        (
+            r"^Physical plan does not support logical expression (?:\w*Subquery|Exists|SetComparison|OuterRef).*",
+            "a subquery of this form is not supported here; write it as a join",
+        ),
+        (
+            r"^Physical plan does not support logical expression (\w+).*",
+            "an expression of the kind $1 is not supported in this clause; compute it in a subquery",
+        ),
+        (r"^unnest\(\) can only be applied.*", "explode needs an array or a map; split() makes one of text"),
+        (
+            r"^There is only support Literal types for field at idx.*",
+            "a window function's offset and default must be literals; use coalesce() around it",
+        ),
+    ]
+    .map(|(said, plain)| (Regex::new(&format!("(?s){said}")).expect("the pattern is valid"), plain))
+});
+
 /// Rewrites a library's message in HiveQL's terms.
 pub(crate) fn reword(message: &str) -> String {
     let message = LIBRARY_NOISE.replace_all(message, "");
@@ -235,7 +279,10 @@ pub(crate) fn reword(message: &str) -> String {
             (_, Some(literal)) => literal.to_owned(),
         }
     });
-    reworded.into_owned()
+    match PLAINER.iter().find(|(said, _)| said.is_match(&reworded)) {
+        Some((said, plain)) => said.replace(&reworded, *plain).into_owned(),
+        None => reworded.into_owned(),
+    }
 }
 
 fn hive_type_name(arrow_name: &str) -> &'static str {

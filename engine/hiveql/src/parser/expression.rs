@@ -98,8 +98,8 @@ impl Parser<'_> {
         }
         match self.advance().text {
             "-" if self.peek().kind == Kind::Number => self.number_literal(true),
-            "-" => Ok(unary(UnaryOperator::Minus, self.tighter_than(Level::Sign)?)),
-            "+" => Ok(unary(UnaryOperator::Plus, self.tighter_than(Level::Sign)?)),
+            "-" => Ok(call("negative", [self.tighter_than(Level::Sign)?])),
+            "+" => Ok(call("positive", [self.tighter_than(Level::Sign)?])),
             "~" => self.tighter_than(Level::Sign).map(complement),
             _ => self.tighter_than(Level::Not).map(not),
         }

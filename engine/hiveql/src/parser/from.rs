@@ -1,5 +1,7 @@
 //! The `FROM` clause: tables, subqueries, joins and lateral views.
 
+use std::mem;
+
 use sqlparser::ast::{
     Expr, Ident, Join, JoinConstraint, JoinOperator, Select, TableAlias, TableAliasColumnDef,
     TableFactor, TableWithJoins, Value,
@@ -86,6 +88,7 @@ impl Parser<'_> {
         is_natural: bool,
     ) -> Result<()> {
         let constraint = if is_natural { JoinConstraint::Natural } else { self.constraint()? };
+        let merges_keys = matches!(constraint, JoinConstraint::Natural | JoinConstraint::Using(_));
         let join_operator = match kind(JoinConstraint::None) {
             JoinOperator::Join(_) | JoinOperator::CrossJoin(_) => match constraint {
                 JoinConstraint::None => JoinOperator::CrossJoin(constraint),
@@ -98,6 +101,12 @@ impl Parser<'_> {
             _ => kind(constraint),
         };
         left.joins.push(Join { relation: right.relation, global: false, join_operator });
+        if merges_keys {
+            // A relation planner can take over a join only if that is in parentheses.
+            let table_with_joins =
+                Box::new(mem::replace(left, *tree::unjoined(*tree::table(vec![], None))));
+            left.relation = TableFactor::NestedJoin { table_with_joins, alias: None };
+        }
         Ok(())
     }
 

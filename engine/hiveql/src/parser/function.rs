@@ -8,6 +8,7 @@ use sqlparser::ast::{
 };
 
 use super::Parser;
+use super::types::cast_by_function;
 use crate::Result;
 use crate::rewrite::GENERATORS;
 use crate::tree::{self, binary, call};
@@ -43,7 +44,14 @@ impl Parser<'_> {
             "position" => return self.parenthesized(Self::position),
             "trim" => return self.parenthesized(Self::trim),
             "substr" | "substring" => return self.parenthesized(Self::substring),
+            "count" if self.ahead(2).is(".") && self.ahead(3).is("*") => {
+                let error = self.error("count cannot take one table's columns");
+                return Err(error.with_hint("write count(*), or count a column of that table"));
+            }
             "array" => name.value = "make_array".into(),
+            other if let Some(to) = cast_by_function(other) => {
+                return Ok(tree::try_cast(self.parenthesized(Self::expression)?, to));
+            }
             _ => {}
         }
         let arguments = self.parenthesized(Self::arguments)?;
@@ -112,6 +120,11 @@ impl Parser<'_> {
     fn argument(&mut self) -> Result<FunctionArg> {
         if self.eat("*") {
             return Ok(FunctionArg::Unnamed(FunctionArgExpr::Wildcard));
+        }
+        if self.ahead(1).is(".") && self.ahead(2).is("*") {
+            let table = vec![self.identifier("a table's name")?];
+            self.expect(". *")?;
+            return Ok(FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table.into())));
         }
         let value = if self.ahead(1).is("->") { self.lambda() } else { self.expression() };
         Ok(tree::argument(*value?))

@@ -10,6 +10,7 @@ use crate::lexer::{Kind, Token, unescape};
 use crate::tree::{self, binary, cast, try_cast};
 use crate::{Error, Properties, Result};
 
+const DOUBLE_DIGITS_MAX: usize = 17;
 const UNITS: [&str; 7] = ["year", "month", "week", "day", "hour", "minute", "second"];
 
 impl Parser<'_> {
@@ -66,6 +67,9 @@ impl Parser<'_> {
             // Past BIGINT, the planner would pick an unsigned type, which Hive lacks.
             _ if digits.parse::<u64>().is_ok() && signed().parse::<i64>().is_err() => {
                 return decimal(token, is_negative);
+            }
+            _ if is_beyond_double(digits) && signed().parse::<i64>().is_err() => {
+                return decimal(token, is_negative).or(Ok(value));
             }
             _ => return Ok(value),
         };
@@ -131,6 +135,13 @@ impl Parser<'_> {
 
 fn split_suffix(number: Token<'_>) -> (&str, &str) {
     number.text.split_at(number.text.trim_end_matches(char::is_alphabetic).len())
+}
+
+/// Whether a number with no exponent has more digits than any DOUBLE needs.
+fn is_beyond_double(number: &str) -> bool {
+    let number = if number.contains('.') { number.trim_end_matches('0') } else { number };
+    let significant = number.trim_start_matches(['0', '.']).bytes().filter(u8::is_ascii_digit);
+    !number.contains(['e', 'E']) && significant.count() > DOUBLE_DIGITS_MAX
 }
 
 /// A decimal of just the digits written. It is cast from text, so no digit is lost in a double.

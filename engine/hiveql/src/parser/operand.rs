@@ -1,19 +1,14 @@
 //! What operators apply to: literals, columns, `CASE`, parentheses and subscripts.
 
 use sqlparser::ast::helpers::attached_token::AttachedToken;
-use sqlparser::ast::{
-    AccessExpr, Array, BinaryOperator, CaseWhen, Expr, Subscript, TypedString, Value,
-};
+use sqlparser::ast::{AccessExpr, Array, CaseWhen, Expr, Subscript, TypedString, Value};
 
 use super::Parser;
 use super::types::data_type;
 use crate::Result;
 use crate::keywords::RESERVED;
 use crate::lexer::Kind;
-use crate::tree::{self, binary, call, number};
-
-/// The functions whose result is subscripted by key rather than by position.
-const MAP_FUNCTIONS: [&str; 2] = ["map", "str_to_map"];
+use crate::tree::{self, call};
 
 impl Parser<'_> {
     pub(super) fn operand(&mut self) -> Result<Box<Expr>> {
@@ -147,23 +142,13 @@ impl Parser<'_> {
     }
 }
 
-/// Hive counts from 0 and gives NULL for a negative index. The planner counts from 1, counts a
-/// negative index from the end, and gives NULL for 0.
 fn subscript(collection: Box<Expr>, index: Box<Expr>) -> Box<Expr> {
-    let is_map = matches!(&*collection,
-        Expr::Function(function) if MAP_FUNCTIONS.contains(&&*function.name.to_string()));
-    let position = match &*index {
-        _ if is_map => return by_key(collection, *index),
-        Expr::Value(literal) => match &literal.value {
-            Value::Number(digits, _) if let Ok(index) = digits.parse::<u32>() => {
-                number(u64::from(index) + 1)
-            }
-            Value::SingleQuotedString(_) => return by_key(collection, *index),
-            _ => number(0),
-        },
-        _ => call("greatest", [binary(index, BinaryOperator::Plus, number(1)), number(0)]),
-    };
-    call("array_element", [collection, position])
+    match &*index {
+        Expr::Value(literal) if matches!(literal.value, Value::SingleQuotedString(_)) => {
+            by_key(collection, *index)
+        }
+        _ => call("index", [collection, index]),
+    }
 }
 
 fn by_key(root: Box<Expr>, index: Expr) -> Box<Expr> {

@@ -9,7 +9,7 @@ use sqlparser::ast::{
 use super::Parser;
 use super::from::Input;
 use crate::tree::{self, fold_shallow};
-use crate::{Error, Header, Query, Result, rewrite};
+use crate::{DISTRIBUTE_BY, Error, Header, Query, Result, rewrite};
 
 const QUERY_STARTS: [&str; 4] = ["SELECT", "WITH", "FROM", "VALUES"];
 const UNION_OR_EXCEPT: [(&str, SetOperator); 3] = [
@@ -26,7 +26,10 @@ const QUANTIFIERS: [(&str, SetQuantifier); 4] = [
 
 /// `ORDER BY`, or the clauses that order and spread rows among reducers.
 pub(super) struct Ordering {
+    /// The keys to sort by, and after them those of `DISTRIBUTE BY`.
     pub keys: Vec<OrderByExpr>,
+    /// How many of the keys are to sort by.
+    sorted: usize,
     is_total: bool,
 }
 
@@ -62,7 +65,7 @@ impl Parser<'_> {
             let with = parser.with()?;
             let mut query = parser.query_body(None)?;
             query.with = with.map(|with| *with);
-            Ok(query)
+            Ok(rewrite::sort_under_other_names(query))
         })
     }
 
@@ -103,15 +106,18 @@ impl Parser<'_> {
     ) -> Result<Box<ast::Query>> {
         let mut query = tree::query(body);
         let (limit, offset) = self.limit()?;
-        if UNION_OR_EXCEPT.iter().any(|(word, _)| self.peek().is(word)) {
+        if self.at_set_operator() {
             return Err(self
                 .error("ordering and LIMIT apply to a whole set operation, so they come last")
                 .with_hint("to order or limit one part, put that SELECT in parentheses"));
         }
-        if let Some(Ordering { keys, is_total }) = ordering {
+        if let Some(Ordering { mut keys, sorted, is_total }) = ordering {
+            for key in &mut keys[sorted..] {
+                key.expr = *tree::call(DISTRIBUTE_BY, [Box::new(key.expr.clone())]);
+            }
             self.orders_without_limit |= is_total && limit.is_none();
-            let kind = (!keys.is_empty()).then_some(OrderByKind::Expressions(keys));
-            query.order_by = kind.map(|kind| OrderBy { kind, interpolate: None });
+            query.order_by =
+                Some(OrderBy { kind: OrderByKind::Expressions(keys), interpolate: None });
         }
         if limit.is_some() || offset.is_some() {
             let number = |rows| *tree::number(rows);
@@ -122,6 +128,10 @@ impl Parser<'_> {
             });
         }
         Ok(query)
+    }
+
+    pub(super) fn at_set_operator(&self) -> bool {
+        self.peek().is("INTERSECT") || UNION_OR_EXCEPT.iter().any(|(word, _)| self.peek().is(word))
     }
 
     fn at_select(&mut self) -> bool {
@@ -196,7 +206,8 @@ impl Parser<'_> {
         let start = self.position;
         let total = self.after("ORDER BY", Self::sort_keys)?;
         let clustered = self.after("CLUSTER BY", Self::keys)?;
-        let is_distributed = self.after("DISTRIBUTE BY", Self::keys)?.is_some();
+        let distributed = self.after("DISTRIBUTE BY", Self::keys)?;
+        let is_distributed = distributed.is_some();
         let sorted = self.after("SORT BY", Self::sort_keys)?;
         let is_per_reducer = clustered.is_some() || is_distributed || sorted.is_some();
         if is_per_reducer && (total.is_some() || self.at("ORDER BY")) {
@@ -210,8 +221,10 @@ impl Parser<'_> {
         }
         let is_total = total.is_some();
         let clustered = clustered.map(|keys| keys.into_iter().map(ascending).collect());
-        let keys = total.or(sorted).or(clustered).unwrap_or_default();
-        Ok((is_total || is_per_reducer).then_some(Ordering { keys, is_total }))
+        let mut keys = total.or(sorted).or(clustered).unwrap_or_default();
+        let sorted = keys.len();
+        keys.extend(distributed.into_iter().flatten().map(ascending));
+        Ok((is_total || is_per_reducer).then_some(Ordering { keys, sorted, is_total }))
     }
 
     /// `a, b`, which Hive also lets one write `(a, b)`.
@@ -220,6 +233,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn sort_keys(&mut self) -> Result<Vec<OrderByExpr>> {
+        if self.at_directed_keys() {
+            return self.nested(|parser| parser.parenthesized(Self::sort_keys));
+        }
         let keys = self.list(|parser| {
             let keys = flatten(*parser.expression()?);
             let asc = parser.choose(&[("ASC", true), ("DESC", false)]);
@@ -228,6 +244,16 @@ impl Parser<'_> {
             Ok(keys.into_iter().map(move |key| OrderByExpr { options, ..ascending(key) }))
         })?;
         Ok(keys.into_iter().flatten().collect())
+    }
+
+    /// Whether keys such as `(a DESC, b)` come next, which are no expression.
+    fn at_directed_keys(&self) -> bool {
+        let depths = self.tokens[self.position..].iter().scan(0, |depth, token| {
+            *depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+            (*depth > 0).then_some((*depth, token))
+        });
+        let mut outermost = depths.filter(|(depth, _)| *depth == 1);
+        !self.at_subquery() && outermost.any(|(_, token)| token.is_any(&["ASC", "DESC"]))
     }
 
     /// The limit and offset of `LIMIT [offset,] n` or `[LIMIT n] [OFFSET offset]`.

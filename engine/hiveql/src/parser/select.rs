@@ -29,7 +29,9 @@ impl Parser<'_> {
         let hinted = self.map_join_hints();
         let mut select = self.select_list()?;
         match &mut input {
-            Some(input) => self.lateral_views(&mut input.tables, &mut input.views, start)?,
+            Some(input) => {
+                self.lateral_views(&mut input.tables, &mut input.views, self.position)?
+            }
             None => input = self.after("FROM", Self::input)?,
         }
         self.select_clauses(&mut select)?;
@@ -38,9 +40,15 @@ impl Parser<'_> {
         let keys = ordering.as_mut().map_or(&mut [][..], |ordering| &mut ordering.keys);
         if let Some(input) = input {
             let views = input.attach_to(&mut select, &hinted);
-            let is_named_bare = |view: &_, name: &_| self.is_named_bare(view, name, start);
-            rewrite::resolve_lateral_views(&mut select, keys, &views, is_named_bare);
+            // Nothing refers to the columns of a statement's last SELECT.
+            let is_last = self.depth == 0 && !self.at_set_operator();
+            let passes_names_on = !is_last
+                && select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
+            let needs_name =
+                |view: &_, name: &_| passes_names_on || self.is_named_bare(view, name, start);
+            rewrite::resolve_lateral_views(&mut select, keys, &views, needs_name);
         }
+        rewrite::qualify_merged_keys(&mut select, keys);
         rewrite::resolve_grouping(&mut select, keys);
         rewrite::make_names_unique(&mut select, keys);
         Ok((tree::select_body(select), ordering))

@@ -1,9 +1,9 @@
 //! Types, in declarations and in casts.
 
-use sqlparser::ast::{DataType, ExactNumberInfo, Expr, TimezoneInfo};
+use sqlparser::ast::{CharacterLength, DataType, ExactNumberInfo, Expr, TimezoneInfo};
 
 use super::Parser;
-use crate::tree::{call, number, try_cast};
+use crate::tree::try_cast;
 use crate::{ColumnType, Error, Result};
 
 pub(super) const DECIMAL_DIGITS_MAX: u8 = 38;
@@ -85,17 +85,19 @@ impl Parser<'_> {
         let is_plain_text = self.peek().is_any(&["VARCHAR", "TEXT"]) && !self.ahead(1).is("(");
         self.position += usize::from(is_plain_text);
         let target = if is_plain_text { ColumnType::String } else { self.column_type()? };
-        let cast = try_cast(value, data_type(target));
-        Ok(match target {
-            ColumnType::Varchar(length) => call("left", [cast, number(length)]),
-            // A CHAR is held without its trailing spaces.
-            ColumnType::Char(length) => call("rtrim", [call("left", [cast, number(length)])]),
-            _ => cast,
-        })
+        Ok(try_cast(value, data_type(target)))
     }
 }
 
+/// The type that a call such as `int(x)` casts to.
+pub(super) fn cast_by_function(name: &str) -> Option<DataType> {
+    let named = SIMPLE_TYPES.iter().find(|(keyword, _)| keyword.eq_ignore_ascii_case(name));
+    named.map(|(_, column_type)| data_type(*column_type))
+}
+
 pub(super) fn data_type(column_type: ColumnType) -> DataType {
+    let characters =
+        |length: u32| Some(CharacterLength::IntegerLength { length: length.into(), unit: None });
     match column_type {
         ColumnType::Boolean => DataType::Boolean,
         ColumnType::TinyInt => DataType::TinyInt(None),
@@ -107,7 +109,9 @@ pub(super) fn data_type(column_type: ColumnType) -> DataType {
         ColumnType::Decimal(precision, scale) => {
             DataType::Decimal(ExactNumberInfo::PrecisionAndScale(precision.into(), scale.into()))
         }
-        ColumnType::String | ColumnType::Varchar(_) | ColumnType::Char(_) => DataType::String(None),
+        ColumnType::String => DataType::String(None),
+        ColumnType::Varchar(length) => DataType::Varchar(characters(length)),
+        ColumnType::Char(length) => DataType::Char(characters(length)),
         ColumnType::Binary => DataType::Binary(None),
         ColumnType::Date => DataType::Date,
         ColumnType::Timestamp => DataType::Timestamp(None, TimezoneInfo::None),

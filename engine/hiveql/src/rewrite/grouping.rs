@@ -1,9 +1,11 @@
-//! `GROUPING__ID`, grouping sets, and numbers in `GROUP BY`.
+//! `GROUPING__ID`, grouping sets, and numbers and casts in `GROUP BY`.
 
+use std::mem;
 use std::ops::{ControlFlow, Range};
 
 use sqlparser::ast::{
-    DataType, Expr, GroupByExpr, OrderByExpr, Select, SelectItem, Value, visit_expressions,
+    CastKind, DataType, Expr, GroupByExpr, OrderByExpr, Select, SelectItem, Value,
+    visit_expressions,
 };
 
 use super::names::pin_names;
@@ -20,9 +22,14 @@ const COMMON_AGGREGATES: [&str; 7] =
 /// keys stay in the tree, as a tuple around the sets, until [`resolve_grouping`] has read them.
 pub(crate) fn sets_in_key_order(
     keys: &[Expr],
-    sets: Vec<Vec<Expr>>,
+    mut sets: Vec<Vec<Expr>>,
     range: Range<usize>,
 ) -> Result<Expr> {
+    for member in sets.iter_mut().flatten().filter(|member| !keys.contains(member)) {
+        if let Some(key) = keys.iter().find(|key| is_same_column(key, member)) {
+            member.clone_from(key);
+        }
+    }
     if let Some(unused) = keys.iter().find(|key| !sets.iter().any(|set| set.contains(key))) {
         return Err(Error::new(format!("{unused} is in no grouping set"), range)
             .with_hint("add it to a set, or remove it from GROUP BY"));
@@ -30,7 +37,38 @@ pub(crate) fn sets_in_key_order(
     Ok(Expr::Tuple(keys.iter().cloned().chain([Expr::GroupingSets(sets)]).collect()))
 }
 
+/// Whether one is `k` and the other `t.k`.
+fn is_same_column(first: &Expr, second: &Expr) -> bool {
+    match (first, second) {
+        (Expr::Identifier(name), Expr::CompoundIdentifier(parts))
+        | (Expr::CompoundIdentifier(parts), Expr::Identifier(name)) => parts.last() == Some(name),
+        _ => false,
+    }
+}
+
+/// The planner tells keys apart by names that leave casts out, so `k` and `CAST(k AS INT)` would
+/// clash. In a block that has several keys, each cast becomes `cast(that cast, 'INT')`.
+fn name_casts(select: &mut Select, sort_keys: &mut [OrderByExpr]) {
+    let GroupByExpr::Expressions(keys, _) = &select.group_by else { return };
+    let mut columns = vec![];
+    keys.iter().for_each(|key| collect_columns(key, &mut columns));
+    if columns.len() < 2 {
+        return;
+    }
+    // Tables and filters come before grouping, and stay as they are.
+    let before = (mem::take(&mut select.from), select.selection.take());
+    let name = |expr: &mut Expr| {
+        if let Expr::Cast { kind: CastKind::TryCast, data_type, .. } = &*expr {
+            *expr =
+                *tree::call("cast", [Box::new(expr.clone()), tree::string(data_type.to_string())]);
+        }
+    };
+    replace_expressions(select, sort_keys, |_| false, name);
+    (select.from, select.selection) = before;
+}
+
 pub(crate) fn resolve_grouping(select: &mut Select, sort_keys: &mut [OrderByExpr]) {
+    name_casts(select, sort_keys);
     let GroupByExpr::Expressions(keys, _) = &mut select.group_by else { return };
     for key in keys.iter_mut() {
         if is_constant_number(key, &select.projection) {

@@ -141,17 +141,15 @@ impl LateralView {
 }
 
 /// Points a block's `v.c` at its views' columns. A column keeps its private name, and so may share
-/// its real one with a table's, unless `*` or a bare `c` needs to find it.
+/// its real one with a table's, unless a bare `c` or an outer query `needs_name`.
 pub(crate) fn resolve_lateral_views(
     select: &mut Select,
     keys: &mut [OrderByExpr],
     views: &[LateralView],
-    is_named_bare: impl Fn(&LateralView, &str) -> bool,
+    needs_name: impl Fn(&LateralView, &str) -> bool,
 ) {
-    let has_star = select.projection.iter().any(|item| matches!(item, SelectItem::Wildcard(_)));
     for view in views {
-        let is_public =
-            |column: &&Ident| has_star || view.is_shared || is_named_bare(view, &column.value);
+        let is_public = |column: &&Ident| view.is_shared || needs_name(view, &column.value);
         let public: Vec<_> = view.columns.iter().filter(is_public).collect();
         let items = mem::take(&mut select.projection);
         select.projection = items.into_iter().flat_map(|item| view.expand(item)).collect();

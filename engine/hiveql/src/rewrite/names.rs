@@ -9,7 +9,7 @@ use sqlparser::ast::{
 };
 
 use crate::header::{SUFFIX_MARK, column_name, named_expr};
-use crate::tree::generated;
+use crate::tree::{self, generated};
 
 /// The item at `index` of a select list. Hive names one that is no bare column `_c0`, `_c1`, ...
 pub(crate) fn select_item(expr: Expr, alias: Option<Ident>, index: usize) -> SelectItem {
@@ -98,6 +98,23 @@ pub(crate) fn keep_clear_of_tables(query: &mut Query) {
             }
         }
     }
+}
+
+/// Lets an inner query be sorted by `t.k` although one of its items is named `k`: the items get
+/// suffixes, and a query around it takes them off again.
+pub(crate) fn sort_under_other_names(mut query: Box<Query>) -> Box<Query> {
+    let names = |query: &Query| -> Option<Vec<Ident>> {
+        let items = query.body.as_select()?.projection.iter();
+        items.map(|item| Some(named_expr(item)?.1.clone())).collect()
+    };
+    let Some(wanted) = query.order_by.as_ref().and_then(|_| names(&query)) else { return query };
+    keep_clear_of_tables(&mut query);
+    let Some(given) = names(&query).filter(|given| *given != wanted) else { return query };
+    let restored =
+        |(given, alias)| SelectItem::ExprWithAlias { expr: Expr::Identifier(given), alias };
+    let items = given.into_iter().zip(wanted).map(restored).collect();
+    let sorted = tree::unjoined(*tree::derived(query, false));
+    tree::query(tree::select_body(tree::select(items, Some(*sorted))))
 }
 
 /// The columns that some clauses refer to, as `k` and as `t.k`.

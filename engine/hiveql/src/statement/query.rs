@@ -5,6 +5,10 @@ use sqlparser::ast;
 use super::{PartitionSpec, Properties, Storage, TableName};
 use crate::Header;
 
+/// The function around each key of `DISTRIBUTE BY`. Such keys come last in a query's `ORDER BY`,
+/// so that the planner checks their columns, and nothing is to be sorted by them.
+pub const DISTRIBUTE_BY: &str = "distribute_by";
+
 /// The table that [`Branch::over_source`] reads. No user's table can have this name.
 pub const SHARED_SOURCE: &str = "shared:source";
 

@@ -89,7 +89,7 @@ fn operators_bind_as_in_hive() {
         a - b - c DIV d * e => ((a - b) - ((c DIV d) * e))
         a * b ^ c => (a * (b ^ c))
         a || b + c & d | e => (((a || (b + c)) & d) | e)
-        -a + b IS NULL => (((-a) + b) IS NULL)
+        -a + b IS NULL => ((negative(a) + b) IS NULL)
         a<=>b => (a <=> b)
         a IS DISTINCT FROM b AND c => ((NOT (a <=> b)) AND c)
         a BETWEEN 1 AND 2 AND b NOT IN (3) => (a BETWEEN 1 AND 2 AND b NOT IN (3))
@@ -105,12 +105,12 @@ fn casts_subscripts_and_calls() {
         "
         CAST(a AS DECIMAL) => TRY_CAST(a AS DECIMAL(10,0))
         a::integer => TRY_CAST(a AS INT)
-        CAST(a AS VARCHAR(3)) => left(TRY_CAST(a AS STRING), 3)
-        CAST(a AS CHAR(3)) => rtrim(left(TRY_CAST(a AS STRING), 3))
-        split(a, ',')[0] => array_element(split(a, ','), 1)
-        t.a[i] => array_element(t.a, greatest((i + 1), 0))
+        CAST(a AS VARCHAR(3)) => TRY_CAST(a AS VARCHAR(3))
+        CAST(a AS CHAR(3)) => TRY_CAST(a AS CHAR(3))
+        split(a, ',')[0] => index(split(a, ','), 0)
+        t.a[i] => index(t.a, i)
         m['Key'] => m['Key']
-        map(1, 2)[1] => map(1, 2)[1]
+        map(1, 2)[1] => index(map(1, 2), 1)
         IF(`A b`, Array(1), LEFT(T.2x, 1)) => if(`a b`, make_array(1), left(t.2x, 1))
         current_date => current_date()
         date + user + interval + year => (((date + user) + interval) + year)
@@ -131,11 +131,11 @@ fn joins_and_ordering() {
         SELECT * FROM a JOIN b LEFT JOIN c LEFT SEMI JOIN `Db.D` CROSS JOIN e ON x
         => SELECT * FROM a CROSS JOIN b LEFT JOIN c ON true LEFT SEMI JOIN `db`.`d` ON true JOIN e ON x
         SELECT * FROM a, b LEFT ANTI JOIN c USING (K)
-        => SELECT * FROM a CROSS JOIN b LEFT ANTI JOIN c USING(k)
+        => SELECT * FROM (a CROSS JOIN b LEFT ANTI JOIN c USING(k))
         SELECT * FROM ((SELECT k FROM a) x JOIN ((SELECT k FROM b) MINUS (SELECT k FROM c)) y)
         => SELECT * FROM ((SELECT k FROM a) x CROSS JOIN ((SELECT k FROM b) EXCEPT (SELECT k FROM c)) y)
         FROM t SELECT k GROUP BY k HAVING k > 1 DISTRIBUTE BY v SORT BY k DESC LIMIT 2, 3
-        => SELECT k FROM t GROUP BY k HAVING k > 1 ORDER BY k DESC LIMIT 3 OFFSET 2
+        => SELECT k FROM t GROUP BY k HAVING k > 1 ORDER BY k DESC, distribute_by(v) LIMIT 3 OFFSET 2
         FROM a SELECT k UNION ALL FROM b SELECT k CLUSTER BY (k, v)
         => SELECT k FROM a UNION ALL SELECT k FROM b ORDER BY k, v",
     );
@@ -168,13 +168,13 @@ fn explode_becomes_unnest() {
         SELECT explode(m) AS (k, v) FROM t
         => SELECT unnest(map_keys(m)) AS k, unnest(map_values(m)) AS v FROM t
         SELECT * FROM t LATERAL VIEW explode(a) v AS c LATERAL VIEW OUTER explode(v.c) w AS d
-        => SELECT * FROM (SELECT *, unnest_outer(c) AS d FROM (SELECT *, unnest(a) AS c FROM t))
+        => SELECT * FROM (SELECT *, unnest_outer("c:13") AS "d:25" FROM (SELECT *, unnest(a) AS "c:13" FROM t))
         SELECT v.* FROM t LATERAL VIEW explode(k) v AS k JOIN u ON v.k = u.k
         => SELECT "k:15" AS k FROM (SELECT *, unnest(k) AS "k:15" FROM t) JOIN u ON "k:15" = u.k
         SELECT c FROM t LATERAL VIEW explode(a) v AS c WHERE v.c IN (SELECT v.c FROM u v)
         => SELECT c FROM (SELECT *, unnest(a) AS c FROM t) WHERE c IN (SELECT v.c FROM u v)
         SELECT * FROM t LATERAL VIEW posexplode(a) v
-        => SELECT * FROM (SELECT *, CAST(unnest(range(0, CAST(array_length(a) AS BIGINT))) AS INT) AS pos, unnest(a) AS val FROM t)
+        => SELECT * FROM (SELECT *, CAST(unnest(range(0, CAST(array_length(a) AS BIGINT))) AS INT) AS "pos:11", unnest(a) AS "val:11" FROM t)
         SELECT id FROM t LATERAL VIEW json_tuple(j, 'Id') v AS id
         => SELECT id FROM (SELECT *, get_json_object(j, '$.Id') AS id FROM t)"#,
     );

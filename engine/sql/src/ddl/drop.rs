@@ -41,6 +41,11 @@ fn drop_named(
         return tolerate_missing(context, missing);
     }
     match context.catalog.require(&name).map(|entry| entry.is_view()) {
+        Ok(found) if found != is_view && if_exists => {
+            let kind = if found { "view" } else { "table" };
+            context.activity.notice(format!("nothing was dropped: {name} is a {kind}"));
+            Ok(())
+        }
         Ok(true) if !is_view => invalid!("{name} is a view; use DROP VIEW"),
         Ok(false) if is_view => invalid!("{name} is a table; use DROP TABLE"),
         // Dropping is how one is rid of a table that cannot be read.

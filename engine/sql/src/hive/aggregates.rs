@@ -8,7 +8,7 @@ use arrow::compute::is_null;
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Result, internal_err, plan_err};
+use datafusion::common::{Result, ScalarValue, internal_err, plan_err};
 use datafusion::functions::core::expr_fn::r#struct;
 use datafusion::functions_aggregate::approx_percentile_cont::approx_percentile_cont_udaf;
 use datafusion::functions_aggregate::array_agg::array_agg_udaf;
@@ -23,12 +23,13 @@ use datafusion::logical_expr::function::AccumulatorArgs;
 use datafusion::logical_expr::planner::{PlannerResult, RawAggregateExpr, RawWindowExpr};
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDF, AggregateUDFImpl, Expr, Signature, Volatility,
+    Accumulator, AggregateUDF, AggregateUDFImpl, Cast, Expr, Signature, TryCast, Volatility,
     WindowFunctionDefinition, lit, when,
 };
 use tenon_format::ColumnType;
 
 use super::function::{ANY, DOUBLE, Param, fixed, function};
+use super::functions::named_cast;
 use super::kernel::kernel;
 
 /// The aggregates that Hive has and DataFusion lacks, or means something else by.
@@ -83,6 +84,21 @@ pub fn plan_aggregate(mut raw: RawAggregateExpr) -> Result<PlannerResult<RawAggr
 /// Plans an aggregate over a window.
 pub fn plan_window(mut raw: RawWindowExpr) -> Result<PlannerResult<RawWindowExpr>> {
     raw.args = convert_args(raw.func_def.name(), raw.args)?;
+    // A second argument says whether to skip NULLs, and DataFusion would pay it no heed.
+    if let ("first_value" | "last_value", [_, rest @ ..]) =
+        (raw.func_def.name(), raw.args.as_slice())
+    {
+        match rest {
+            [] | [Expr::Literal(ScalarValue::Boolean(Some(false)), _)] => {}
+            [Expr::Literal(ScalarValue::Boolean(Some(true)), _)] => {
+                raw.null_treatment = Some(NullTreatment::IgnoreNulls);
+            }
+            _ => {
+                return plan_err!("{} takes a value, then true to skip NULLs", raw.func_def.name());
+            }
+        }
+        raw.args.truncate(1);
+    }
     let WindowFunctionDefinition::AggregateUDF(func) = raw.func_def.clone() else {
         return Ok(PlannerResult::Original(raw));
     };
@@ -133,11 +149,11 @@ fn converted(name: &'static str, params: &'static [Param], arg: Expr) -> Expr {
 /// `max(CAST(k AS INT))` would clash. This puts each cast's type into the name.
 fn name_casts(arg: Expr) -> Result<Expr> {
     let named = arg.transform_up(|expr| {
-        let Expr::TryCast(cast) = &expr else { return Ok(Transformed::no(expr)) };
-        let Some(to) = ColumnType::of_field(&cast.field) else { return Ok(Transformed::no(expr)) };
-        let first =
-            function("cast", &[ANY, ANY]).expands(|args| Ok(fixed::<2>(args)?[0].expr.clone()));
-        Ok(Transformed::yes(first.call(vec![expr, lit(to.to_string())])))
+        let (Expr::TryCast(TryCast { field, .. }) | Expr::Cast(Cast { field, .. })) = &expr else {
+            return Ok(Transformed::no(expr));
+        };
+        let Some(to) = ColumnType::of_field(field) else { return Ok(Transformed::no(expr)) };
+        Ok(Transformed::yes(named_cast().call(vec![expr, lit(to.to_string())])))
     })?;
     Ok(named.data)
 }

@@ -32,10 +32,12 @@ fn number_type(operand: &Operand, other: &Operand) -> Option<ColumnType> {
     }
 }
 
-/// Makes a TIMESTAMP of text beside an interval, and of a DATE that moves by part of a day.
+/// Makes a TIMESTAMP of text beside an interval, and of a DATE that moves by part of a day or is
+/// taken from another.
 fn instant(operand: Operand, other: &Operand) -> Result<Expr> {
     let needs_time = match (operand.column_type(), other.literal()) {
         (Some(ColumnType::String), _) => matches!(other.data_type, DataType::Interval(_)),
+        (Some(ColumnType::Date), _) if other.data_type == operand.data_type => true,
         (Some(ColumnType::Date), Some(ScalarValue::IntervalMonthDayNano(Some(interval)))) => {
             interval.nanoseconds != 0
         }

@@ -44,7 +44,7 @@ pub fn cast(operand: Operand, to: ColumnType) -> Result<Expr> {
     use ColumnType::{Binary, Date, Timestamp};
     let from = match operand.column_type() {
         Some(from) => from,
-        None if operand.data_type.is_null() => return Ok(native(operand.expr, plain(to))),
+        None if operand.data_type.is_null() => return Ok(native(operand.expr, to)),
         None => return plan_err!("cannot cast {} to {to}", type_name(&operand.data_type)),
     };
     if let (Some(Ok(int)), ColumnType::Int) = (operand.integer_literal().map(i32::try_from), to) {
@@ -70,11 +70,6 @@ pub fn cast(operand: Operand, to: ColumnType) -> Result<Expr> {
     };
     let kernel = Kernel::new(to.field(format!("to_{to}")), move |batch| run(&batch.arrays[0], to));
     Ok(kernel.call(vec![expr]))
-}
-
-/// The type without a limit on its length.
-fn plain(column_type: ColumnType) -> ColumnType {
-    if column_type.is_text() { ColumnType::String } else { column_type }
 }
 
 /// Whether Arrow converts every value, and to Hive's result.

@@ -170,7 +170,7 @@ impl Number {
     }
 }
 
-/// A literal in terms of a numeric column's type.
+/// A literal in terms of a numeric or CHAR column's type.
 enum Folded {
     Exactly(ScalarValue),
     /// Between this value of the type and the next.
@@ -178,6 +178,11 @@ enum Folded {
 }
 
 fn fold(literal: &Operand, column: &Operand) -> Option<Folded> {
+    if let Some(ColumnType::Char(_)) = column.bounded {
+        // A CHAR is held without its trailing spaces, and a literal's do not count either.
+        let text = literal.literal()?.try_as_str()??.trim_end_matches(' ');
+        return Some(Folded::Exactly(ScalarValue::Utf8View(Some(text.into()))));
+    }
     let column_type = column.column_type().filter(|&own| is_number(own))?;
     let number = match (literal.literal()?, column.literal()) {
         (_, Some(_)) => return None,

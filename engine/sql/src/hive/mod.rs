@@ -18,6 +18,7 @@ mod planner;
 mod resolve;
 #[cfg(test)]
 mod tests;
+mod using;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ use datafusion::execution::SessionStateBuilder;
 pub use self::kernel::kernel;
 use self::planner::HivePlanner;
 pub use self::resolve::resolve;
+use self::using::UsingPlanner;
 
 /// Gives a session Hive's functions, types and NULL order.
 ///
@@ -37,5 +39,6 @@ pub fn configure(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     builder.scalar_functions().get_or_insert_default().extend(functions::all());
     builder.aggregate_functions().get_or_insert_default().extend(aggregates::all());
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(HivePlanner));
+    builder.relation_planners().get_or_insert_default().push(Arc::new(UsingPlanner));
     builder.with_type_planner(Arc::new(HivePlanner))
 }

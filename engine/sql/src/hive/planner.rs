@@ -14,12 +14,27 @@ use tenon_format::ColumnType;
 use super::arithmetic::arithmetic;
 use super::cast::target_field;
 use super::compare::compare;
-use super::function::{ANY, fixed, function};
+use super::function::{ANY, Function, fixed, function};
 use super::operand::Operand;
 use super::{aggregates, functions};
 
 /// The name of the call that stands for `=`.
 pub const EQUALS: &str = "=";
+
+type Rule = fn(Operand, Operator, Operand) -> Result<Expr>;
+
+/// `left = right`, as a query writes it.
+pub fn equals(left: Expr, right: Expr) -> Expr {
+    pending(EQUALS, Operator::Eq, compare).call(vec![left, right])
+}
+
+/// An operator that waits for its operands' true types.
+fn pending(name: &'static str, operator: Operator, rule: Rule) -> Function {
+    function(name, &[ANY, ANY]).expands(move |args| {
+        let [left, right] = fixed(args)?;
+        rule(left, operator, right)
+    })
+}
 
 #[derive(Debug)]
 pub struct HivePlanner;
@@ -31,7 +46,6 @@ impl ExprPlanner for HivePlanner {
         _: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         use BinaryOperator as Sql;
-        type Rule = fn(Operand, Operator, Operand) -> Result<Expr>;
         let (name, operator, rule): (_, _, Rule) = match raw.op {
             Sql::Plus => ("+", Operator::Plus, arithmetic),
             Sql::Minus => ("-", Operator::Minus, arithmetic),
@@ -54,11 +68,7 @@ impl ExprPlanner for HivePlanner {
             }
             _ => return Ok(PlannerResult::Original(raw)),
         };
-        let pending = function(name, &[ANY, ANY]).expands(move |args| {
-            let [left, right] = fixed(args)?;
-            rule(left, operator, right)
-        });
-        Ok(PlannerResult::Planned(pending.call(vec![raw.left, raw.right])))
+        Ok(PlannerResult::Planned(pending(name, operator, rule).call(vec![raw.left, raw.right])))
     }
 
     fn plan_substring(&self, args: Vec<Expr>) -> Result<PlannerResult<Vec<Expr>>> {

@@ -1,11 +1,14 @@
 //! The pass that gives a plan Hive's types and results.
 
+use std::collections::HashSet;
 use std::iter;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::Field;
 use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, ExprSchema, NullEquality, Result, ScalarValue, plan_err};
+use datafusion::common::{
+    Column, DFSchema, ExprSchema, NullEquality, Result, ScalarValue, plan_err,
+};
 use datafusion::logical_expr::expr::{InSubquery, SetComparison};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::{conjunction, merge_schema, split_conjunction_owned};
@@ -14,12 +17,14 @@ use datafusion::logical_expr::{
     Subquery, Union, Values, lit,
 };
 use tenon_format::ColumnType;
+use tenon_hiveql::{DISTRIBUTE_BY, MERGED};
 
 use super::cast::{explicit_cast, is_explicit};
 use super::compare::{comparable, compare, in_list, matchable};
 use super::function::Function;
-use super::operand::{Operand, common_type, to_common_type};
+use super::operand::{Operand, common_type, exprs, to_common_type};
 use super::planner::EQUALS;
+use super::using;
 
 /// Applies Hive's rules to a plan made from SQL, before it is optimized.
 ///
@@ -31,7 +36,8 @@ pub fn resolve(plan: LogicalPlan) -> Result<LogicalPlan> {
 
 fn resolve_within(plan: LogicalPlan, outer: Option<&Scope>) -> Result<LogicalPlan> {
     let resolved = plan.transform_up(|node| {
-        let scope = Scope { schema: merge_schema(&node.inputs()), outer };
+        let scope =
+            Scope { schema: merge_schema(&node.inputs()), windows: window_columns(&node), outer };
         scope.node(node).map(Transformed::yes)
     })?;
     Ok(resolved.data)
@@ -40,6 +46,8 @@ fn resolve_within(plan: LogicalPlan, outer: Option<&Scope>) -> Result<LogicalPla
 /// The columns that one node's expressions can name.
 struct Scope<'a> {
     schema: DFSchema,
+    /// How many of its last columns are the results of window functions, and so no part of `*`.
+    windows: usize,
     /// The scope of the enclosing query, in a subquery.
     outer: Option<&'a Scope<'a>>,
 }
@@ -55,8 +63,13 @@ impl Scope<'_> {
                 return Filter::try_new(self.predicate(predicate)?, input).map(LogicalPlan::Filter);
             }
             LogicalPlan::Join(join) => LogicalPlan::Join(self.join(join)?),
-            LogicalPlan::Sort(_) => {
-                node.map_expressions(|key| self.expr(key).map(Transformed::yes))?.data
+            LogicalPlan::Sort(mut sort) => {
+                sort.expr.retain(|key| !is_distribution(&key.expr));
+                if sort.expr.is_empty() {
+                    return Ok(Arc::unwrap_or_clone(sort.input));
+                }
+                let resolve = |key| self.expr(key).map(Transformed::yes);
+                LogicalPlan::Sort(sort).map_expressions(resolve)?.data
             }
             _ => node.map_expressions(|output| self.output(output))?.data,
         };
@@ -73,6 +86,7 @@ impl Scope<'_> {
     }
 
     fn join(&self, mut join: Join) -> Result<Join> {
+        using::settle(&mut join);
         let pair = match join.null_equality {
             NullEquality::NullEqualsNothing => matchable,
             NullEquality::NullEqualsNull => comparable,
@@ -134,10 +148,13 @@ impl Scope<'_> {
     fn step(&self, expr: Expr) -> Result<Expr> {
         Ok(match expr {
             Expr::Literal(value, metadata) => Expr::Literal(narrowest(value), metadata),
-            Expr::ScalarFunction(call) => match call.func.inner().downcast_ref::<Function>() {
-                Some(function) => function.expand(call.args, &self.schema)?,
-                None => Expr::ScalarFunction(call),
-            },
+            Expr::ScalarFunction(mut call) => {
+                call.args = call.args.into_iter().flat_map(|arg| self.spell_out(arg)).collect();
+                match call.func.inner().downcast_ref::<Function>() {
+                    Some(function) => function.expand(call.args, &self.schema)?,
+                    None => Expr::ScalarFunction(call),
+                }
+            }
             Expr::TryCast(cast) => match ColumnType::of_field(&cast.field) {
                 Some(to) => explicit_cast(self.operand(*cast.expr)?, to)?,
                 None => Expr::TryCast(cast),
@@ -193,6 +210,19 @@ impl Scope<'_> {
         })
     }
 
+    /// The columns that `*` or `t.*` stands for, as in `hash(*)`, or any other argument alone.
+    fn spell_out(&self, argument: Expr) -> Vec<Expr> {
+        #[expect(deprecated, reason = "DataFusion's planner still makes these of arguments")]
+        let Expr::Wildcard { qualifier, .. } = &argument else { return vec![argument] };
+        let is_meant = |column: &Column| match (qualifier, &column.relation) {
+            (Some(wanted), table) => table.as_ref().is_some_and(|own| own.resolved_eq(wanted)),
+            (None, table) => table.as_ref().is_none_or(|own| own.table() != MERGED),
+        };
+        let columns =
+            self.schema.columns().into_iter().take(self.schema.fields().len() - self.windows);
+        columns.filter(is_meant).map(Expr::Column).collect()
+    }
+
     fn case(&self, Case { expr, when_then_expr, else_expr }: Case) -> Result<Expr> {
         let (mut tests, results): (Vec<_>, Vec<_>) = when_then_expr.into_iter().unzip();
         let results = results.into_iter().chain(else_expr).map(|result| self.operand(*result));
@@ -236,6 +266,20 @@ impl Scope<'_> {
     }
 }
 
+/// How many columns the windows just beneath a node add.
+fn window_columns(node: &LogicalPlan) -> usize {
+    match node.inputs().as_slice() {
+        [input @ LogicalPlan::Window(window)] => window.window_expr.len() + window_columns(input),
+        [input @ LogicalPlan::Filter(_)] => window_columns(input),
+        _ => 0,
+    }
+}
+
+/// Whether a sort key only stands for a key of DISTRIBUTE BY.
+fn is_distribution(key: &Expr) -> bool {
+    Function::called_by(key).is_some_and(|(function, _)| function.name() == DISTRIBUTE_BY)
+}
+
 /// An integer literal is an INT if it fits, then a BIGINT, then a DECIMAL.
 fn narrowest(literal: ScalarValue) -> ScalarValue {
     match literal {
@@ -248,14 +292,21 @@ fn narrowest(literal: ScalarValue) -> ScalarValue {
 }
 
 fn resolve_union(Union { inputs, schema }: Union) -> Result<LogicalPlan> {
-    let types = (0..schema.fields().len()).map(|column| {
-        common_type(inputs.iter().map(|input| input.schema().field(column).data_type()))
-    });
-    let types: Vec<DataType> = types.collect::<Result<_>>()?;
-    let branches = inputs.into_iter().map(|input| {
-        let converted = iter::zip(columns(&input)?, &types).map(|(column, to)| column.convert(to));
-        project(input, converted.collect::<Result<_>>()?)
-    });
+    let mut branches = inputs.iter().map(|input| columns(input)).collect::<Result<Vec<_>>>()?;
+    for at in 0..schema.fields().len() {
+        let common = common_type(branches.iter().map(|branch| &branch[at].data_type))?;
+        let typed = branches.iter().filter(|branch| !branch[at].data_type.is_null());
+        let limits: HashSet<_> = typed.map(|branch| branch[at].bounded).collect();
+        for column in branches.iter_mut().map(|branch| &mut branch[at]) {
+            // One branch's VARCHAR(n) says nothing of another's values.
+            column.expr = match column.bounded {
+                Some(_) if limits.len() > 1 => explicit_cast(column.clone(), ColumnType::String)?,
+                _ => column.clone().convert(&common)?,
+            };
+        }
+    }
+    let branches =
+        iter::zip(inputs, branches).map(|(input, columns)| project(input, exprs(columns)));
     Union::try_new_with_loose_types(branches.collect::<Result<_>>()?).map(LogicalPlan::Union)
 }
 

@@ -11,6 +11,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::{SessionState, TaskContext};
@@ -120,7 +121,13 @@ impl<'a> Planner<'a> {
         });
         let Physical { plan, task } = self.physical(&logical)?;
         let batches = execute_stream(plan.clone(), task)?.map_err(Error::from);
-        Ok(Rows::new(headings.collect(), plan.schema(), batches))
+        // Optimizing can lose or spread the mark of a CHAR, by which its values are padded.
+        let planned = plan.schema();
+        let fields =
+            planned.fields().iter().zip(logical.schema().fields()).map(|(field, declared)| {
+                field.as_ref().clone().with_metadata(declared.metadata().clone())
+            });
+        Ok(Rows::new(headings.collect(), Arc::new(Schema::new(Vec::from_iter(fields))), batches))
     }
 
     /// Folds expressions that read no column.

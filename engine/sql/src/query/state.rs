@@ -94,7 +94,7 @@ impl State {
             .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
             .with_window_functions(SessionStateDefaults::default_window_functions())
             .with_table_function_list(SessionStateDefaults::default_table_functions());
-        let mut builder = plan::configure(hive::configure(builder));
+        let mut builder = hive::configure(plan::configure(builder));
         Ok(Self { type_planner: builder.type_planner().clone(), session: builder.build() })
     }
 

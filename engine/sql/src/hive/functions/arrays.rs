@@ -1,11 +1,13 @@
-//! Functions of arrays.
+//! Functions of arrays, maps and structs.
 
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, plan_err};
-use datafusion::functions::core::expr_fn::coalesce;
-use datafusion::functions_nested::expr_fn::{array_has, array_length, make_array, map_keys};
+use datafusion::functions::core::expr_fn::{coalesce, greatest, named_struct};
+use datafusion::functions_nested::expr_fn::{
+    array_element, array_has, array_length, make_array, map_extract, map_keys,
+};
 use datafusion::functions_nested::sort::array_sort_udf;
-use datafusion::logical_expr::{cast, lit};
+use datafusion::logical_expr::{Expr, cast, lit};
 use tenon_format::ColumnType;
 
 use crate::hive::function::{ANY, Function, fixed, function};
@@ -34,7 +36,28 @@ pub fn all() -> Vec<Function> {
             Ok(coalesce(vec![array_has(array.expr, value.convert(&common)?), lit(false)]))
         }),
         function("sort_array", &[ANY]).calls(array_sort_udf),
+        function("index", &[ANY, ANY]).expands(index),
+        function("struct", &[ANY]).variadic().expands(|args| {
+            let fields = (1..).zip(args).flat_map(|(at, arg)| [lit(format!("col{at}")), arg.expr]);
+            Ok(named_struct(fields.collect()))
+        }),
     ]
+}
+
+/// `collection[key]`.
+fn index(args: Vec<Operand>) -> Result<Expr> {
+    let [collection, key] = fixed(args)?;
+    if let DataType::Map(entries, _) = &collection.data_type
+        && let DataType::Struct(parts) = entries.data_type()
+    {
+        let found = map_extract(collection.expr, key.convert(parts[0].data_type())?);
+        return Ok(array_element(found, lit(1_i64)));
+    }
+    element_type("[]", &collection)?;
+    // Hive counts from 0 and gives NULL for a negative index. DataFusion counts from 1, counts a
+    // negative index from the end, and gives NULL for 0.
+    let position = key.cast(ColumnType::BigInt)?.expr + lit(1_i64);
+    Ok(array_element(collection.expr, greatest(vec![position, lit(0_i64)])))
 }
 
 fn element_type(function: &str, array: &Operand) -> Result<DataType> {

@@ -1,13 +1,14 @@
 //! Functions that choose among their arguments.
 
 use datafusion::common::{Result, ScalarValue};
-use datafusion::functions::core::expr_fn::{coalesce, greatest, least};
+use datafusion::functions::core::expr_fn::{self, greatest, least};
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, Operator, lit, when};
+use datafusion::logical_expr::{Case, Expr, Operator, lit, when};
+use tenon_hiveql::DISTRIBUTE_BY;
 
 use crate::hive::compare::compare;
-use crate::hive::function::{ANY, BOOLEAN, Function, fixed, function};
-use crate::hive::operand::{Operand, common_type, to_common_type};
+use crate::hive::function::{ANY, BOOLEAN, Function, INT, STRING, fixed, function};
+use crate::hive::operand::{Operand, common_type, exprs, to_common_type};
 
 pub fn all() -> Vec<Function> {
     vec![
@@ -24,15 +25,42 @@ pub fn all() -> Vec<Function> {
             let same = compare(value.clone(), Operator::Eq, other)?;
             choose(same, Operand::constant(ScalarValue::Null), value)
         }),
-        function("coalesce nvl ifnull", &[ANY]).variadic().expands(|args| {
-            let untyped = args.iter().all(|arg| arg.data_type.is_null());
-            Ok(if untyped { lit(ScalarValue::Null) } else { coalesce(to_common_type(args)?) })
+        coalesce(),
+        named_cast(),
+        function("elt", &[INT, STRING]).variadic().expands(|args| {
+            let mut texts = exprs(args);
+            let position = texts.remove(0);
+            let arms =
+                (1..).zip(texts).map(|(at, text)| (Box::new(lit::<i32>(at)), Box::new(text)));
+            Ok(Expr::Case(Case::new(Some(Box::new(position)), arms.collect(), None)))
         }),
+        function("field", &[ANY, ANY]).variadic().expands(|mut args| {
+            let value = args.remove(0);
+            let arms = (1..).zip(args).map(|(at, other)| {
+                let same = compare(value.clone(), Operator::Eq, other)?;
+                Ok((Box::new(same), Box::new(lit::<i32>(at))))
+            });
+            Ok(Expr::Case(Case::new(None, arms.collect::<Result<_>>()?, Some(Box::new(lit(0))))))
+        }),
+        // Planning drops the sort keys that call it.
+        function(DISTRIBUTE_BY, &[ANY]).expands(|mut args| Ok(args.remove(0).expr)),
         function("isnull", &[ANY]).expands(|mut args| Ok(args.remove(0).expr.is_null())),
         function("isnotnull", &[ANY]).expands(|mut args| Ok(args.remove(0).expr.is_not_null())),
         function("greatest", &[ANY, ANY]).variadic().expands(|args| unless_null(greatest, args)),
         function("least", &[ANY, ANY]).variadic().expands(|args| unless_null(least, args)),
     ]
+}
+
+pub fn coalesce() -> Function {
+    function("coalesce nvl ifnull", &[ANY]).variadic().expands(|args| {
+        let untyped = args.iter().all(|arg| arg.data_type.is_null());
+        Ok(if untyped { lit(ScalarValue::Null) } else { expr_fn::coalesce(to_common_type(args)?) })
+    })
+}
+
+/// A cast and the name of its type, which is there only to be part of the expression's name.
+pub fn named_cast() -> Function {
+    function("cast", &[ANY, ANY]).expands(|mut args| Ok(args.remove(0).expr))
 }
 
 fn choose(test: Expr, then: Operand, otherwise: Operand) -> Result<Expr> {

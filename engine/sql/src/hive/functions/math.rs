@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::Float64Array;
-use arrow::datatypes::{Field, Float64Type};
+use arrow::datatypes::{DataType, Field, Float64Type};
 use datafusion::common::{Result, plan_err};
 use datafusion::functions::math;
 use datafusion::logical_expr::{Expr, Operator, lit};
@@ -15,13 +15,13 @@ use tenon_format::ColumnType;
 use crate::hive::arithmetic::numeric;
 use crate::hive::function::{ANY, DOUBLE, Function, NUMBER, fixed, function};
 use crate::hive::kernel::Kernel;
-use crate::hive::operand::Operand;
+use crate::hive::operand::{Operand, type_name};
 
 pub fn all() -> Vec<Function> {
     vec![
         function("abs", &[NUMBER]).calls(math::abs),
-        function("positive", &[NUMBER]).expands(|mut args| Ok(args.remove(0).expr)),
-        function("negative", &[NUMBER]).expands(|mut args| Ok(-args.remove(0).expr)),
+        function("positive", &[ANY]).expands(|mut args| signed(args.remove(0))),
+        function("negative", &[ANY]).expands(|mut args| Ok(-signed(args.remove(0))?)),
         function("e", &[]).expands(|_| Ok(lit(E))),
         function("mod", &[NUMBER, NUMBER]).expands(|args| {
             let [value, modulus] = fixed(args)?;
@@ -64,6 +64,17 @@ pub fn all() -> Vec<Function> {
         }),
         function("rand", &[ANY]).at_least(0).volatile().expands(rand),
     ]
+}
+
+/// What a sign applies to: an interval, or else a number.
+fn signed(value: Operand) -> Result<Expr> {
+    match &value.data_type {
+        DataType::Interval(_) | DataType::Duration(_) => Ok(value.expr),
+        other if other.is_numeric() || other.is_null() || value.is_text() => {
+            Ok(value.number()?.expr)
+        }
+        other => plan_err!("a sign needs a number or an interval, not {}", type_name(other)),
+    }
 }
 
 fn unary(
