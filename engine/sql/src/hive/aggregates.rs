@@ -84,6 +84,7 @@ pub fn plan_aggregate(mut raw: RawAggregateExpr) -> Result<PlannerResult<RawAggr
 /// Plans an aggregate over a window.
 pub fn plan_window(mut raw: RawWindowExpr) -> Result<PlannerResult<RawWindowExpr>> {
     raw.args = convert_args(raw.func_def.name(), raw.args)?;
+    raw.partition_by = raw.partition_by.into_iter().map(name_casts).collect::<Result<_>>()?;
     // A second argument says whether to skip NULLs, and DataFusion would pay it no heed.
     if let ("first_value" | "last_value", [_, rest @ ..]) =
         (raw.func_def.name(), raw.args.as_slice())

@@ -77,6 +77,8 @@ fn never_fails(from: ColumnType, to: ColumnType) -> bool {
     use ColumnType::{Binary, Boolean, Date, Double, Float, String, Timestamp};
     match (from, to, Digits::of(from).zip(Digits::of(to))) {
         (Date, Timestamp, _) | (String, Binary, _) => true,
+        // Arrow rounds a longer decimal twice.
+        (ColumnType::Decimal { precision, .. }, Double, _) => u32::from(precision) <= f64::DIGITS,
         (_, Double, _) => is_number(from) || from == Boolean,
         (_, Float, _) => is_integer(from),
         (Boolean, ..) => is_integer(to),

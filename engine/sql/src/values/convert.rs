@@ -16,7 +16,7 @@ use tenon_format::ColumnType;
 
 use super::calendar::{self, DAYS, MICROS, MICROS_PER_DAY, SECONDS_PER_DAY};
 use super::misfit::{Fit, Misfit, Problem};
-use super::number::{POWERS_OF_TEN, rescale};
+use super::number::{POWERS_OF_TEN, nearest_double, rescale};
 use super::parse::{Rules, fit_text, parse};
 use super::print::Printer;
 use crate::error::{Error, Result, reword};
@@ -152,6 +152,10 @@ impl Conversion<'_> {
                 let overflows = narrow.is_infinite() && value.is_finite();
                 if overflows { Err(Problem::OutOfRange.giving(narrow)) } else { Ok(narrow) }
             }),
+            (&From::Decimal128(_, scale @ 0..), To::Double) => self
+                .each::<Decimal128Type, Float64Type>(array, |value| {
+                    Ok(nearest_double(value, scale as u8))
+                }),
             (_, To::Float | To::Double) => Ok(cast(array, &self.to.data_type())?),
             (_, To::Boolean) => self.booleans(&cast(array, &From::Float64)?),
             (From::UInt64, _) => self.of(&cast(array, &From::Decimal128(20, 0))?),

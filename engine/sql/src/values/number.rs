@@ -1,5 +1,6 @@
 //! Numbers from text, and from one scale or width to another.
 
+use std::io::Write;
 use std::str::FromStr;
 
 use super::misfit::{Fit, Problem};
@@ -54,6 +55,18 @@ pub(super) fn float<T: FromStr + Into<f64> + Copy>(text: &str) -> Fit<T> {
         word if word.starts_with(char::is_alphabetic) => Err(Problem::Malformed.into()),
         _ => Err(Problem::OutOfRange.giving(value)),
     }
+}
+
+/// The double that is nearest to a decimal. One division gives it only if both sides are exact.
+#[inline]
+pub(super) fn nearest_double(unscaled: i128, scale: u8) -> f64 {
+    let divisor = POWERS_OF_TEN[usize::from(scale)];
+    if unscaled.abs().max(divisor) < 1 << f64::MANTISSA_DIGITS {
+        return unscaled as i64 as f64 / divisor as i64 as f64;
+    }
+    let mut text = [b' '; 48];
+    write!(&mut text[..], "{unscaled}e-{scale}").expect("a sign, 39 digits and an exponent fit");
+    String::from_utf8_lossy(text.trim_ascii_end()).parse().expect("that is a number")
 }
 
 /// Reads a decimal, perhaps with an exponent, rounding half away from zero.
