@@ -12,8 +12,10 @@ use datafusion::common::{Result, ScalarValue, internal_err, plan_err};
 use datafusion::functions::core::expr_fn::r#struct;
 use datafusion::functions_aggregate::approx_percentile_cont::approx_percentile_cont_udaf;
 use datafusion::functions_aggregate::array_agg::array_agg_udaf;
+use datafusion::functions_aggregate::count::count_udaf;
 use datafusion::functions_aggregate::percentile_cont::percentile_cont_udaf;
 use datafusion::functions_aggregate::stddev::stddev_pop_udaf;
+use datafusion::functions_aggregate::sum::sum_udaf;
 use datafusion::functions_aggregate::variance::var_pop_udaf;
 use datafusion::functions_nested::expr_fn::make_array;
 use datafusion::logical_expr::expr::{
@@ -28,6 +30,7 @@ use datafusion::logical_expr::{
 };
 use tenon_format::ColumnType;
 
+use super::decimal;
 use super::function::{ANY, DOUBLE, Param, fixed, function};
 use super::functions::named_cast;
 use super::kernel::kernel;
@@ -199,6 +202,10 @@ impl Call {
                     _ => at(fractions),
                 }
             }
+            ("avg", [_]) => {
+                let parts = [Arc::clone(&self.func), sum_udaf(), count_udaf()];
+                rounded_average(parts.map(|func| finish(Call { func, ..self.clone() })))
+            }
             ("count", [_, _, ..]) if self.distinct => {
                 let complete = conjunction(self.args.iter().cloned().map(Expr::is_not_null));
                 let row = when(complete.unwrap_or(lit(true)), r#struct(self.args.clone())).end()?;
@@ -211,6 +218,19 @@ impl Call {
             _ => return Ok(None),
         }))
     }
+}
+
+/// DataFusion's average of a DECIMAL drops digits, so that one comes from the sum and the count.
+/// The optimizer removes whichever aggregates go unused.
+fn rounded_average(average_sum_and_count: [Expr; 3]) -> Expr {
+    let rounded = function("average", &[ANY, ANY, ANY]).expands(|args| {
+        let [average, sum, count] = fixed(args)?;
+        Ok(match average.column_type() {
+            Some(result @ ColumnType::Decimal { .. }) => decimal::average(sum, count, result),
+            _ => average.expr,
+        })
+    });
+    rounded.call(average_sum_and_count.into())
 }
 
 /// Collecting no values gives an empty array, where DataFusion gives NULL.

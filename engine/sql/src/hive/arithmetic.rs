@@ -22,6 +22,19 @@ pub fn arithmetic(left: Operand, operator: Operator, right: Operand) -> Result<E
     })
 }
 
+/// Arithmetic with a fraction that is written in the query, such as `1.1`. Beside a DECIMAL it is
+/// one too, so that money stays exact.
+pub fn arithmetic_with_fraction(left: Operand, operator: Operator, right: Operand) -> Result<Expr> {
+    let is_exact = left.data_type.is_decimal() || right.data_type.is_decimal();
+    let exact = |operand: Operand| match operand.literal() {
+        Some(ScalarValue::Float64(Some(value))) if is_exact => {
+            decimal::literal(*value).map_or(operand, Operand::constant)
+        }
+        _ => operand,
+    };
+    arithmetic(exact(left), operator, exact(right))
+}
+
 /// The type in which an operand takes part in arithmetic on numbers, if it can.
 fn number_type(operand: &Operand, other: &Operand) -> Option<ColumnType> {
     let numeric = |operand: &Operand| operand.column_type().filter(|&own| is_number(own));

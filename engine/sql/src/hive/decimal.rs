@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Decimal128Array};
 use arrow::compute::binary;
-use arrow::datatypes::{Decimal128Type, i256};
-use datafusion::common::Result;
-use datafusion::logical_expr::{Operator, binary_expr};
+use arrow::datatypes::{Decimal128Type, Int64Type, i256};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::{Expr, Operator, binary_expr};
 use tenon_format::ColumnType;
 
 use super::kernel::kernel;
@@ -98,6 +98,32 @@ pub fn arithmetic(
         Ok(decimals(values, result))
     });
     Ok(Operand::typed(expr, result))
+}
+
+/// The DECIMAL with the digits that a DOUBLE prints as, if they are not too many.
+pub fn literal(value: f64) -> Option<ScalarValue> {
+    let text = value.to_string();
+    let scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+    let unscaled: i128 = text.replace('.', "").parse().ok()?;
+    let precision = scale.max(unscaled.unsigned_abs().to_string().len());
+    (precision <= PRECISION_MAX.into()).then_some(ScalarValue::Decimal128(
+        Some(unscaled),
+        precision as u8,
+        scale as i8,
+    ))
+}
+
+/// `sum / count` in the type `result`, rounded half up.
+pub fn average(sum: Operand, count: Operand, result: ColumnType) -> Expr {
+    let [from, to] = [sum.column_type(), Some(result)]
+        .map(|column_type| column_type.and_then(Digits::of).map_or(0, |digits| digits.scale));
+    kernel("average", result.data_type(), vec![sum.expr, count.expr], move |batch| {
+        let (sums, counts) =
+            (batch.primitive::<Decimal128Type>(0), batch.primitive::<Int64Type>(1));
+        let divide = wide_operation(from, Operator::Divide, 0, to);
+        let values = (0..batch.rows).map(|row| divide(sums.get(row)?, counts.get(row)?.into()));
+        Ok(decimals(values, result))
+    })
 }
 
 /// The products, if every factor fits in 64 bits, as nearly all do. None can then overflow.

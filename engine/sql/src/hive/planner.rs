@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
-use datafusion::common::{DFSchema, Result, plan_datafusion_err};
+use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err};
 use datafusion::logical_expr::planner::{
     ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawWindowExpr, TypePlanner,
 };
@@ -11,7 +11,7 @@ use datafusion::logical_expr::{Expr, Operator};
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, CharacterLength, ExactNumberInfo};
 use tenon_format::ColumnType;
 
-use super::arithmetic::arithmetic;
+use super::arithmetic::{arithmetic, arithmetic_with_fraction};
 use super::cast::target_field;
 use super::compare::compare;
 use super::function::{ANY, Function, fixed, function};
@@ -46,6 +46,12 @@ impl ExprPlanner for HivePlanner {
         _: &DFSchema,
     ) -> Result<PlannerResult<RawBinaryExpr>> {
         use BinaryOperator as Sql;
+        // Later, a literal may be what is left of a CAST to DOUBLE.
+        let is_fraction = |expr| matches!(expr, &Expr::Literal(ScalarValue::Float64(_), _));
+        let arithmetic: Rule = match is_fraction(&raw.left) || is_fraction(&raw.right) {
+            true => arithmetic_with_fraction,
+            false => arithmetic,
+        };
         let (name, operator, rule): (_, _, Rule) = match raw.op {
             Sql::Plus => ("+", Operator::Plus, arithmetic),
             Sql::Minus => ("-", Operator::Minus, arithmetic),

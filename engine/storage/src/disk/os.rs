@@ -123,7 +123,16 @@ impl Disk for OsDisk {
             LockMode::Exclusive => file.lock()?,
             LockMode::IfFree => file.try_lock()?,
         }
-        Ok(Box::new(file))
+        Ok(Box::new(LockedFile(file)))
+    }
+}
+
+/// Closing the file would not be enough: a child process shares its lock from fork until exec.
+struct LockedFile(File);
+
+impl Drop for LockedFile {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }
 
@@ -164,5 +173,22 @@ impl OpenFiles {
             }
             _ => error,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_ends_while_a_copy_of_its_file_is_still_open() {
+        let folder = tempfile::tempdir().unwrap();
+        let held = LockedFile(File::open(folder.path()).unwrap());
+        held.0.lock_shared().unwrap();
+        let _inherited = held.0.try_clone().unwrap();
+        let other = File::open(folder.path()).unwrap();
+        assert!(other.try_lock().is_err());
+        drop(held);
+        other.try_lock().unwrap();
     }
 }
