@@ -69,6 +69,10 @@ impl Pages for StoredPages {
 
     /// Strings are taken to be twice their stored size in the first page, plus a view.
     fn row_bytes(&self) -> u64 {
+        // Merging filtered runs can leave a temporary file with no rows.
+        if self.file.footer.page_rows().is_empty() {
+            return 0;
+        }
         let bytes = |origin: &Origin| {
             let Origin::Stored(column) = origin else { return Some(16) };
             let page = self.file.footer.page(*column, 0).ok()?;

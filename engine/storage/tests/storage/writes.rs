@@ -149,6 +149,19 @@ fn compaction_merges_where_it_can_and_sorts_where_it_must() {
 }
 
 #[test]
+fn compaction_in_little_memory_may_find_no_rows_for_a_new_bucket() {
+    let options = Options { memory_limit: Some(1 << 10), ..small_pages() };
+    let warehouse = on_disk(&SimulatedDisk::default(), options);
+    let table = warehouse.create_table("t", events().clustered_by(&["id"], 1).unwrap()).unwrap();
+    let rows = vec![event_rows([1, 1000], 1); 12];
+    rows.iter().for_each(|rows| assert_eq!(append(&table, rows).rows_added, 2));
+    table.alter(|table| table.clustered_by(&["id"], 4)).unwrap();
+    assert_eq!(table.compact(|_| true, &Arc::default()).unwrap().rows_added, 24);
+    assert_holds(&table, &rows.concat());
+    assert_no_litter(&table);
+}
+
+#[test]
 fn a_writer_that_is_dropped_or_cancelled_leaves_nothing() {
     let options = Options { memory_limit: Some(8 << 10), ..small_pages() };
     let warehouse = on_disk(&SimulatedDisk::default(), options);
