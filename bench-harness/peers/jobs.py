@@ -1,6 +1,7 @@
 """Tables and jobs of many shapes, each sized by one number of rows."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,15 @@ TABLES = {
 }
 
 
+def _wide_sums(sql: str) -> dict[str, str]:
+    """Polars would add 32-bit integers in 32 bits."""
+    return {"polars": re.sub(r"sum\((.*?)\)", r"sum(CAST(\1 AS BIGINT))", sql)}
+
+
 def _join(name: str, tables: str, on: str = "a.k = b.k", kind: str = "JOIN") -> Job:
     source = f"{tables}_a a {kind} {tables}_b b ON {on}"
     sql = f"SELECT count(*) AS n, sum(a.v) AS x, sum(b.v) AS y FROM {source}"
-    return Job(name, sql, [f"{tables}_a", f"{tables}_b"])
+    return Job(name, sql, [f"{tables}_a", f"{tables}_b"], spellings=_wide_sums(sql))
 
 
 def _star(name: str, fact: str) -> Job:
@@ -90,18 +96,17 @@ def _star(name: str, fact: str) -> Job:
 
 
 _SAMPLED = "SELECT count(*) AS n, sum(amount) AS total FROM fact"
+_THREE_WAY = (
+    "SELECT count(*) AS n, sum(a.v + b.v + c.v % 7) AS x"
+    " FROM wide_a a JOIN wide_b b ON a.k = b.k JOIN wide_c c ON a.k = c.k"
+)
 
 JOBS = [
     _join("64-bit keys", "wide"),
     _join("string keys", "text"),
     _join("composite keys", "pair", "a.k = b.k AND a.line = b.line"),
     _join("full outer", "wide", kind="FULL JOIN"),
-    Job(
-        "three-way",
-        "SELECT count(*) AS n, sum(a.v + b.v + c.v % 7) AS x"
-        " FROM wide_a a JOIN wide_b b ON a.k = b.k JOIN wide_c c ON a.k = c.k",
-        ["wide_a", "wide_b", "wide_c"],
-    ),
+    Job("three-way", _THREE_WAY, ["wide_a", "wide_b", "wide_c"], spellings=_wide_sums(_THREE_WAY)),
     _star("14 partitions", "daily"),
     _star("30 appends", "appended"),
     Job(
@@ -117,7 +122,7 @@ JOBS = [
         ["fact"],
         spellings={"tenon": f"{_SAMPLED} TABLESAMPLE (BUCKET 3 OUT OF 8)"},
     ),
-    Job("cold join", _join("", "wide").sql, ["wide_a", "wide_b"], "cold"),
+    replace(_join("cold join", "wide"), kind="cold"),
     Job("print", "SELECT k, amount, day FROM fact LIMIT 10000000", ["fact"], "print"),
     Job(
         "insert a join",

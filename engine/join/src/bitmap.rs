@@ -57,7 +57,7 @@ impl Bitmap {
 }
 
 /// For each byte, where its set bits are, and how many.
-static OFFSETS: [([u32; 8], usize); 256] = {
+pub(crate) static OFFSETS: [([u32; 8], usize); 256] = {
     let mut table = [([0; 8], 0); 256];
     let mut at = 0;
     while at < 256 * 8 {

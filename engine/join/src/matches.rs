@@ -29,12 +29,10 @@ impl Groups {
         if repeats.is_empty() {
             return Self::default();
         }
-        let (mut starts, mut extra) = (Vec::with_capacity(runs + 1), 0);
-        for repeat in repeats {
-            starts.extend(starts.len() as u32 + extra..repeat.run + 1 + extra);
-            extra += repeat.extra;
-        }
-        starts.extend(starts.len() as u32 + extra..runs as u32 + 1 + extra);
+        let mut starts = vec![1; runs + 1];
+        repeats.iter().for_each(|repeat| starts[repeat.run as usize] += repeat.extra);
+        let mut end = 0;
+        starts.iter_mut().for_each(|length| end += std::mem::replace(length, end));
         Self { starts: Some(starts.into()), order: None }
     }
 
@@ -119,13 +117,12 @@ impl Matches {
 
     /// The number of pairs, which is found without making them.
     pub fn pairs(&self) -> usize {
-        if self.is_one_to_one() {
-            return self.len();
+        let length = |side: Side, group: &u32| self.groups[side].places(*group).len();
+        let both = self.matched[0].iter().zip(&self.matched[1]);
+        match self.is_one_to_one() {
+            true => self.len(),
+            false => both.map(|(a, b)| length(Side::Left, a) * length(Side::Right, b)).sum(),
         }
-        (0..self.len())
-            .map(|at| self.places(at))
-            .map(|[left, right]| left.len() * right.len())
-            .sum()
     }
 
     pub fn is_done(&self) -> bool {
@@ -140,7 +137,7 @@ impl Matches {
                 self.matched.iter_mut().for_each(|groups| groups.truncate(length));
                 std::mem::take(&mut self.matched)
             } else {
-                self.expand(most)
+                self.expand_one_to_many(most).unwrap_or_else(|| self.expand(most))
             };
         let (left, right) = (self.groups[0].rows_at(left), self.groups[1].rows_at(right));
         if self.earlier.is_empty() {
@@ -152,6 +149,36 @@ impl Matches {
         };
         let (left, right) = left.into_iter().zip(right).filter(is_new).unzip();
         [left, right]
+    }
+
+    /// Whole groups, if they meet single rows, as facts meet a dimension. Each group writes a fixed
+    /// number of pairs and the next overwrites the excess, so short groups take no branch.
+    fn expand_one_to_many(&mut self, most: usize) -> Option<[Vec<u32>; 2]> {
+        const STRIDE: usize = 16;
+        let one = Side::BOTH.into_iter().find(|side| self.groups[*side].starts.is_none())?;
+        let starts = self.groups[one.other()].starts.as_ref().filter(|_| self.next_pair == 0)?;
+        let room = most.min((*starts.last()? as usize).max(4 * self.len()));
+        let (mut ones, mut manys, mut filled) = (vec![0; room + STRIDE], vec![0; room + STRIDE], 0);
+        let [rows, groups] = [one, one.other()].map(|side| &self.matched[side][self.next_match..]);
+        let mut expanded = 0;
+        for (row, group) in rows.iter().zip(groups) {
+            let mut first = starts[*group as usize];
+            let end = filled + (starts[*group as usize + 1] - first) as usize;
+            if end > room {
+                break;
+            }
+            while filled < end {
+                ones[filled..][..STRIDE].fill(*row);
+                let places: [u32; STRIDE] = std::array::from_fn(|at| first + at as u32);
+                manys[filled..][..STRIDE].copy_from_slice(&places);
+                (filled, first) = (filled + STRIDE, first + STRIDE as u32);
+            }
+            (filled, expanded) = (end, expanded + 1);
+        }
+        self.next_match += expanded;
+        ones.truncate(filled);
+        manys.truncate(filled);
+        (expanded > 0).then(|| one.pair(ones, manys))
     }
 
     fn expand(&mut self, most: usize) -> [Vec<u32>; 2] {

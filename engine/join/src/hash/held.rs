@@ -6,10 +6,11 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use tenon_storage::{
     BoxStream, Chunk, ColumnType, PerEntry, Reservation, Result, Run, Statistics, Value,
-    ValueFilter, Worker,
+    ValueFilter, VectorLevel, Worker,
 };
 
 use crate::Side;
+use crate::kernels::all_but;
 use crate::keys::{ABSENT, KeyIndex, Keys};
 use crate::matches::{Groups, Matches};
 use crate::spec::Spec;
@@ -184,7 +185,7 @@ impl Held {
                     earlier.push(self.side.pair(group_of_row.clone(), known_groups.clone()));
                 }
             }
-            let [probing, held] = present(&group_of_row);
+            let [probing, held] = all_but(VectorLevel::best(), &group_of_row, ABSENT);
             let mut matches = Matches::new(
                 self.side.pair(groups.clone(), Groups::default()),
                 self.side.pair(held, probing),
@@ -216,19 +217,6 @@ impl Held {
         let (probing, held) = pairs.into_iter().unzip();
         Ok(Matches::new(Default::default(), self.side.pair(held, probing)))
     }
-}
-
-/// The rows that have a group, and those groups.
-fn present(group_of_row: &[u32]) -> [Vec<u32>; 2] {
-    let (mut rows, mut groups, mut count) =
-        (vec![0; group_of_row.len()], vec![0; group_of_row.len()], 0);
-    for (row, group) in group_of_row.iter().enumerate() {
-        (rows[count], groups[count]) = (row as u32, *group);
-        count += usize::from(*group != ABSENT);
-    }
-    rows.truncate(count);
-    groups.truncate(count);
-    [rows, groups]
 }
 
 /// A filter that allows at least the values of an array.

@@ -42,7 +42,7 @@ fn find_scalar<T: Ord + Copy>(own: &[T], other: &[T], mut found: impl FnMut(usiz
     each_common_key([own.len(), other.len()], |a, b| own[a].cmp(&other[b]), |at, _| found(at));
 }
 
-fn is_lopsided(a: usize, b: usize) -> bool {
+pub(crate) fn is_lopsided(a: usize, b: usize) -> bool {
     a.min(b) * SEARCH_RATIO <= a.max(b)
 }
 
@@ -80,6 +80,29 @@ pub(crate) fn first_not(range: std::ops::Range<usize>, before: impl Fn(usize) ->
     low
 }
 
+/// The positions of the values that are not `skipped`, and those values.
+pub(crate) fn all_but(level: VectorLevel, values: &[u32], skipped: u32) -> [Vec<u32>; 2] {
+    let mut lists = [(); 2].map(|()| Vec::with_capacity(values.len()));
+    let done = match level.has_avx2() {
+        // SAFETY: a level exists only where its instructions do.
+        #[cfg(target_arch = "x86_64")]
+        true => unsafe { x86::avx2_all_but(values, skipped, &mut lists) },
+        _ => 0,
+    };
+    // Writing every value and stepping only past those that stay needs no branch.
+    let [mut positions, mut kept] = lists;
+    let mut count = kept.len();
+    positions.resize(count + values.len() - done, 0);
+    kept.resize(positions.len(), 0);
+    for (position, value) in values.iter().enumerate().skip(done) {
+        (positions[count], kept[count]) = (position as u32, *value);
+        count += usize::from(*value != skipped);
+    }
+    positions.truncate(count);
+    kept.truncate(count);
+    [positions, kept]
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
@@ -111,6 +134,19 @@ mod tests {
         }
         let mut check = QuickCheck::new().rng(Gen::from_size_and_seed(3000, 2)).tests(200);
         check.quickcheck(holds as fn(_, _, _, _) -> _);
+    }
+
+    #[test]
+    fn every_level_keeps_what_a_filter_keeps() {
+        fn holds(seeds: Vec<u32>, spread: u8) -> bool {
+            let values =
+                Vec::from_iter(seeds.iter().map(|seed| seed % (u32::from(spread % 9) + 1)));
+            let expected = (0..).zip(values.clone()).filter(|(_, value)| *value != 0).unzip();
+            VectorLevel::available()
+                .all(|level| <(_, _)>::from(all_but(level, &values, 0)) == expected)
+        }
+        let mut check = QuickCheck::new().rng(Gen::from_size_and_seed(100, 3));
+        check.quickcheck(holds as fn(_, _) -> _);
     }
 
     #[test]

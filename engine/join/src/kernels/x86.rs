@@ -7,6 +7,7 @@ use tenon_storage::VectorLevel;
 
 use super::{MergeKey, find_scalar};
 use crate::Bitmap;
+use crate::bitmap::OFFSETS;
 
 /// A step waits for the loads that the last one chose, so this many merges take turns.
 const LANES: usize = 4;
@@ -113,6 +114,37 @@ fn avx512_64(own: &[i64], other: &[i64], found: &mut Bitmap) {
         }
         _mm512_cmpeq_epi64_mask(own, _mm512_permutex2var_epi64(low, at, high))
     });
+}
+
+/// Fills two empty lists as [`all_but`](super::all_but) does, from whole blocks of `values`.
+/// Returns how many values those blocks hold.
+#[target_feature(enable = "avx2")]
+pub(super) fn avx2_all_but(values: &[u32], skipped: u32, lists: &mut [Vec<u32>; 2]) -> usize {
+    let (blocks, mut count) = (values.as_chunks::<8>().0, 0);
+    let [positions, kept] = lists.each_mut().map(|list| {
+        assert!(list.is_empty() && list.capacity() >= values.len());
+        list.as_mut_ptr()
+    });
+    for (block, first) in blocks.iter().zip((0..).step_by(8)) {
+        let block: __m256i = bytemuck::cast(*block);
+        let is_skipped = _mm256_cmpeq_epi32(block, _mm256_set1_epi32(skipped as i32));
+        let stays = !_mm256_movemask_ps(_mm256_castsi256_ps(is_skipped)) as u8;
+        let (offsets, staying) = OFFSETS[usize::from(stays)];
+        let offsets: __m256i = bytemuck::cast(offsets);
+        // SAFETY: `count` is at most the block's own position, so a block fits there.
+        unsafe {
+            let places = _mm256_add_epi32(offsets, _mm256_set1_epi32(first));
+            _mm256_storeu_si256(positions.add(count).cast(), places);
+            _mm256_storeu_si256(
+                kept.add(count).cast(),
+                _mm256_permutevar8x32_epi32(block, offsets),
+            );
+        }
+        count += staying;
+    }
+    // SAFETY: the loop wrote this many of each.
+    lists.iter_mut().for_each(|list| unsafe { list.set_len(count) });
+    8 * blocks.len()
 }
 
 /// One of the merges that take turns: its next block of each list, and where its own blocks end.

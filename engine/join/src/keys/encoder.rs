@@ -1,5 +1,6 @@
 //! From key columns to [`Keys`].
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, Int64Array};
@@ -26,6 +27,8 @@ enum Form {
     Narrow,
     /// Columns of up to 64 bits in all, packed from the high end.
     Wide,
+    /// Two such groups of columns, of which the first has this many.
+    Long(usize),
     /// One ascending string, used where it lies.
     Strings,
     /// Anything else, in Arrow's row format.
@@ -39,9 +42,13 @@ impl KeyEncoder {
         let descending: Vec<_> =
             (0..keys.len()).map(|key| descending.get(key) == Some(&true)).collect();
         let null_safe = keys.iter().any(|key| key.null_safe);
-        let form = match (&types[..], types.iter().map(bits).sum::<Option<usize>>()) {
+        let total_bits = |types: &[DataType]| types.iter().map(bits).sum::<Option<usize>>();
+        let fits = |types: &[DataType]| total_bits(types).is_some_and(|bits| bits <= 64);
+        let halves = (1..types.len()).rfind(|high| fits(&types[..*high]) && fits(&types[*high..]));
+        let form = match (&types[..], total_bits(&types)) {
             ([_], Some(..=32)) if !null_safe => Form::Narrow,
             (_, Some(..=64)) if !null_safe => Form::Wide,
+            _ if !null_safe && let Some(high) = halves => Form::Long(high),
             ([DataType::Utf8View | DataType::BinaryView], _) if !null_safe && !descending[0] => {
                 Form::Strings
             }
@@ -77,7 +84,15 @@ impl KeyEncoder {
                 let ints = cast(first, &DataType::Int32)?;
                 Keys::Narrow(flipped(ints.as_primitive::<Int32Type>().values().clone(), descending))
             }
-            Form::Wide => Keys::Wide(self.pack(columns)?),
+            Form::Wide => Keys::Wide(self.pack(columns, 0..columns.len())?),
+            Form::Long(high) => {
+                let (high, low) =
+                    (self.pack(columns, 0..*high)?, self.pack(columns, *high..columns.len())?);
+                let join = |(high, low): (&i64, &i64)| {
+                    i128::from(*high) << 64 | i128::from((low ^ i64::MIN) as u64)
+                };
+                Keys::Long(high.iter().zip(&low).map(join).collect::<Vec<_>>().into())
+            }
             Form::Strings => Keys::Bytes(as_binary(first)),
             Form::Rows(converter) => {
                 let comparable = |(column, of): (&ArrayRef, &DataType)| match of.is_floating() {
@@ -106,13 +121,13 @@ impl KeyEncoder {
         Some(Value::Int(if self.descending[0] { !int } else { int }.into()))
     }
 
-    fn pack(&self, columns: &[ArrayRef]) -> Result<ScalarBuffer<i64>> {
-        let mut packed = flipped(ordered_ints(&columns[0])?, self.descending[0]);
-        for ((column, of), descending) in
-            columns.iter().zip(&self.types).zip(&self.descending).skip(1)
-        {
+    fn pack(&self, columns: &[ArrayRef], which: Range<usize>) -> Result<ScalarBuffer<i64>> {
+        let ints =
+            |at: usize| ordered_ints(&columns[at]).map(|ints| flipped(ints, self.descending[at]));
+        let mut packed = ints(which.start)?;
+        for at in which.skip(1) {
             // A signed low part shifts every key with the same high part alike, so order is kept.
-            let (low, bits) = (flipped(ordered_ints(column)?, *descending), bits(of).unwrap_or(0));
+            let (low, bits) = (ints(at)?, bits(&self.types[at]).unwrap_or(0));
             let join = |(high, low): (&i64, &i64)| (high << bits) | (low + (1 << (bits - 1)));
             packed = packed.iter().zip(&low).map(join).collect::<Vec<_>>().into();
         }

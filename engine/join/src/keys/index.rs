@@ -26,6 +26,7 @@ pub(crate) enum KeyIndex {
     },
     Narrow(Slots<i32>),
     Wide(Slots<i64>),
+    Long(Slots<i128>),
     /// Each group's first row and number.
     Bytes {
         keys: BinaryViewArray,
@@ -43,6 +44,7 @@ impl KeyIndex {
                 .unwrap_or_else(|| Self::Narrow(Slots::build(keys, &mut numbering))),
             Keys::Wide(keys) => Self::direct(keys, &mut numbering)
                 .unwrap_or_else(|| Self::Wide(Slots::build(keys, &mut numbering))),
+            Keys::Long(keys) => Self::Long(Slots::build(keys, &mut numbering)),
             Keys::Bytes(keys) => {
                 let (mut table, hasher) =
                     (HashTable::with_capacity(keys.len()), RandomState::default());
@@ -91,6 +93,7 @@ impl KeyIndex {
             }
             (Self::Narrow(slots), Keys::Narrow(wanted)) => slots.find(wanted),
             (Self::Wide(slots), Keys::Wide(wanted)) => slots.find(wanted),
+            (Self::Long(slots), Keys::Long(wanted)) => slots.find(wanted),
             (Self::Bytes { keys, table, hasher }, Keys::Bytes(wanted)) => {
                 let find = |key: ByteKey| {
                     let same = |(first, _): &(u32, u32)| keys.key(*first as usize) == key;

@@ -1,4 +1,4 @@
-//! Join keys of any type and number, reduced to three forms that are quick to compare.
+//! Join keys of any type and number, reduced to four forms that are quick to compare.
 
 mod encoder;
 mod index;
@@ -8,12 +8,12 @@ use std::ops::Range;
 
 use arrow::array::{Array, BinaryViewArray};
 use arrow::buffer::ScalarBuffer;
+pub(crate) use common::common_keys;
 pub(crate) use encoder::KeyEncoder;
 pub(crate) use index::{ABSENT, KeyIndex};
-use tenon_storage::{Repeat, VectorLevel};
+use tenon_storage::Repeat;
 
-use crate::kernels::{each_common_key, find_in_sorted, first_not};
-use crate::{Bitmap, Side};
+use crate::kernels::first_not;
 
 /// Keys that are ordered, and equal, as the rows that they came from. Lists that meet have come
 /// from one encoder, and so have the same form.
@@ -21,6 +21,7 @@ use crate::{Bitmap, Side};
 pub(crate) enum Keys {
     Narrow(ScalarBuffer<i32>),
     Wide(ScalarBuffer<i64>),
+    Long(ScalarBuffer<i128>),
     Bytes(BinaryViewArray),
 }
 
@@ -30,11 +31,14 @@ macro_rules! with_lists {
         match ($a, $b) {
             (Keys::Narrow($x), Keys::Narrow($y)) => $body,
             (Keys::Wide($x), Keys::Wide($y)) => $body,
+            (Keys::Long($x), Keys::Long($y)) => $body,
             (Keys::Bytes($x), Keys::Bytes($y)) => $body,
             _ => unreachable!("keys that meet come from one encoder"),
         }
     };
 }
+
+mod common;
 
 trait KeyList {
     type Key<'a>: Ord + Copy
@@ -105,30 +109,47 @@ impl PartialEq for ByteKey<'_> {
         match self.is_inline() {
             true => self.view == other.view,
             // The low half of a view is the length and the first four bytes.
-            false => self.view as u64 == other.view as u64 && self.bytes() == other.bytes(),
+            false => {
+                self.view as u64 == other.view as u64 && same_bytes(self.bytes(), other.bytes())
+            }
         }
     }
 }
 
 impl Eq for ByteKey<'_> {}
 
+/// Compares strings of one length. Those of a usual length take two overlapping loads, and no call.
+#[inline]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
+    }
+    match a.len() {
+        8..16 => same_ends::<8>(a, b),
+        16..=32 => same_ends::<16>(a, b),
+        _ => a == b,
+    }
+}
+
 impl Keys {
     pub fn len(&self) -> usize {
         match self {
             Self::Narrow(keys) => keys.len(),
             Self::Wide(keys) => keys.len(),
+            Self::Long(keys) => keys.len(),
             Self::Bytes(keys) => keys.len(),
         }
     }
 
     pub fn has_vector_kernels(&self) -> bool {
-        !matches!(self, Self::Bytes(_))
+        matches!(self, Self::Narrow(_) | Self::Wide(_))
     }
 
     pub fn slice(&self, range: Range<usize>) -> Self {
         match self {
             Self::Narrow(keys) => Self::Narrow(keys.slice(range.start, range.len())),
             Self::Wide(keys) => Self::Wide(keys.slice(range.start, range.len())),
+            Self::Long(keys) => Self::Long(keys.slice(range.start, range.len())),
             Self::Bytes(keys) => Self::Bytes(keys.slice(range.start, range.len())),
         }
     }
@@ -194,6 +215,10 @@ impl Keys {
                 let (keys, repeats) = of_ints(keys);
                 (Self::Wide(keys), repeats)
             }
+            Self::Long(keys) => {
+                let (keys, repeats) = of_ints(keys);
+                (Self::Long(keys), repeats)
+            }
             Self::Bytes(keys) if (1..keys.len()).all(|at| keys.key(at - 1) != keys.key(at)) => {
                 (Self::Bytes(keys), Vec::new())
             }
@@ -208,30 +233,5 @@ impl Keys {
                 (Self::Bytes(arrow::array::AsArray::as_binary_view(&taken).clone()), repeats)
             }
         }
-    }
-}
-
-/// For each wanted side of two sorted lists of distinct keys, flags those that the other has too.
-pub(crate) fn common_keys(lists: [&Keys; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
-    fn of_ints<T: crate::MergeKey>(lists: [&[T]; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
-        let find =
-            |side: Side| find_in_sorted(VectorLevel::best(), lists[side], lists[side.other()]);
-        Side::BOTH.map(|side| if wanted[side] { find(side) } else { Bitmap::default() })
-    }
-    match lists {
-        [Keys::Narrow(left), Keys::Narrow(right)] => of_ints::<i32>([left, right], wanted),
-        [Keys::Wide(left), Keys::Wide(right)] => of_ints::<i64>([left, right], wanted),
-        [left, right] => with_lists!(left, right, |left, right| {
-            let [mut in_right, mut in_left] = [left.len(), right.len()].map(Bitmap::clear);
-            each_common_key(
-                [left.len(), right.len()],
-                |a, b| left.key(a).cmp(&right.key(b)),
-                |a, b| {
-                    in_right.set(a);
-                    in_left.set(b);
-                },
-            );
-            [in_right, in_left]
-        }),
     }
 }

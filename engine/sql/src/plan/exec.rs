@@ -116,7 +116,7 @@ type Queue = Arc<Mutex<VecDeque<BoxStream>>>;
 #[derive(Clone)]
 pub(super) struct Tasks {
     queue: Queue,
-    engine: Engine,
+    pub engine: Engine,
     metrics: BaselineMetrics,
 }
 

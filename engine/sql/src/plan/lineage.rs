@@ -60,6 +60,7 @@ pub(super) fn is_made_up(name: &TableReference) -> bool {
 
 /// What to call a join's input.
 pub(super) fn name_of(plan: &LogicalPlan) -> String {
+    const JOIN_OF: &str = "the join of ";
     match (plan, &plan.inputs()[..]) {
         (LogicalPlan::TableScan(scan), _) => {
             Scanned::by(scan).map_or_else(|| scan.table_name.to_string(), Scanned::short_name)
@@ -70,7 +71,9 @@ pub(super) fn name_of(plan: &LogicalPlan) -> String {
         },
         (LogicalPlan::Filter(_) | LogicalPlan::Projection(_), [input]) => name_of(input),
         (LogicalPlan::Join(_), [left, right]) => {
-            format!("the join of {} and {}", name_of(left), name_of(right))
+            let [left, right] = [left, right].map(|input| name_of(input));
+            let [left, right] = [&left, &right].map(|name| name.trim_start_matches(JOIN_OF));
+            format!("{JOIN_OF}{left} and {right}")
         }
         _ => NAMELESS.into(),
     }

@@ -180,7 +180,7 @@ fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
 }
 
 /// As Java does: plain from 0.001 up to ten million, and otherwise like `1.0E7`.
-fn float<T: ryu::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
+fn float<T: zmij::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
     let wide: f64 = value.into();
     if !wide.is_finite() {
         let name = if wide.is_nan() {
@@ -192,7 +192,7 @@ fn float<T: ryu::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
         };
         return out.extend_from_slice(name.as_bytes());
     }
-    let mut buffer = ryu::Buffer::new();
+    let mut buffer = zmij::Buffer::new();
     let shortest = buffer.format_finite(value);
     if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) {
         return out.extend_from_slice(shortest.as_bytes());
@@ -211,7 +211,7 @@ fn float<T: ryu::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
     integer(exponent.parse().unwrap_or(0) + whole_len as i32 - 1 - leading_zeros as i32, out);
 }
 
-fn json_float<T: ryu::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
+fn json_float<T: zmij::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
     let quote = (!value.into().is_finite()).then_some(b'"');
     out.extend(quote);
     float(value, out);

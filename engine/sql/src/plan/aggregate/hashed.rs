@@ -17,8 +17,10 @@ use super::measure::Totals;
 use crate::plan::Across;
 use crate::plan::exec::{Batches, Finish, Sink, Tasks};
 
-/// A thread passes its groups on when they take this much, so that they stay in the cache.
-const TABLE_BYTES_MAX: usize = 8 << 20;
+/// When a thread's groups take this much, it gives up if nearly every row has made one.
+const TRIAL_BYTES: usize = 8 << 20;
+/// Otherwise it passes them on at this size, or at its share of a small memory limit.
+const TABLE_BYTES_MAX: usize = 64 << 20;
 /// The most combinations of dictionary codes that are looked up in an array.
 const COMBINATIONS_MAX: usize = 1 << 18;
 const REMEMBERED_DICTIONARIES: usize = 32;
@@ -41,6 +43,7 @@ impl Finish for Partial {
             let totals = measures.iter().map(total).collect::<Result<_>>()?;
             return Ok(tasks.feed(Ungrouped { aggregation: self.0.clone(), totals }).boxed());
         }
+        let share = tasks.engine.memory().capacity() / 16 / tasks.engine.threads();
         let grouped = Grouped {
             keys: new_group_values(
                 Arc::new(input.project(&self.0.key_columns())?),
@@ -52,6 +55,7 @@ impl Finish for Partial {
             group_of_row: Vec::new(),
             rows: 0,
             is_futile: false,
+            bytes_max: share.clamp(TRIAL_BYTES, TABLE_BYTES_MAX),
         };
         Ok(tasks.feed(grouped).boxed())
     }
@@ -125,6 +129,7 @@ struct Grouped {
     rows: usize,
     /// Whether nearly every row has been a group of its own, so that rows are now passed on as they are.
     is_futile: bool,
+    bytes_max: usize,
 }
 
 impl Grouped {
@@ -203,9 +208,9 @@ impl Sink for Grouped {
             .iter_mut()
             .try_for_each(|totals| totals.update(&chunk, &self.group_of_row, self.keys.len()))?;
         self.rows += chunk.len();
-        if self.keys.size() + self.totals.iter().map(Totals::bytes).sum::<usize>() > TABLE_BYTES_MAX
-        {
-            self.is_futile = self.keys.len() > self.rows / 5 * 4;
+        let bytes = self.keys.size() + self.totals.iter().map(Totals::bytes).sum::<usize>();
+        self.is_futile = bytes > TRIAL_BYTES && self.keys.len() > self.rows / 5 * 4;
+        if self.is_futile || bytes > self.bytes_max {
             self.finish(out)?;
         }
         Ok(())
