@@ -91,10 +91,9 @@ pub(crate) fn decode_entries(bytes: &Buffer, column_type: ColumnType) -> Result<
 
 pub(crate) fn decode_codes(values: &[u8], rows: usize, entries: &ArrayRef) -> Result<Vec<u32>> {
     let codes = Packed::read(&mut Reader::new(values), rows)?.decode::<u32>();
-    let limit = entries.len() as u32;
-    // A code is inside only if neither it nor its distance below the limit has the top bit.
-    let signs = codes.iter().fold(0, |signs, code| signs | code | (limit - 1).wrapping_sub(*code));
-    ensure!(signs >> 31 == 0, "a code is not in the dictionary");
+    let highest =
+        crate::VectorLevel::best().widen(|| codes.iter().fold(0, |high, code| *code.max(&high)));
+    ensure!((highest as usize) < entries.len(), "a code is not in the dictionary");
     Ok(codes)
 }
 

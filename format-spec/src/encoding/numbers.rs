@@ -124,8 +124,7 @@ pub(crate) fn decode(values: &Buffer, wanted: Wanted) -> Result<ArrayRef> {
             let exponent = usize::from(reader.u8()?);
             ensure!(exponent < POWERS_OF_TEN.len(), "10^{exponent} is not a scale");
             let ints = select(Packed::read(&mut reader, info.rows)?.decode::<u64>(), selection);
-            let unscale = |int: u64| int as i64 as f64 / POWERS_OF_TEN[exponent];
-            Buffer::from_vec(ints.into_iter().map(unscale).collect())
+            Buffer::from_vec(unscaled(ints, POWERS_OF_TEN[exponent]))
         }
         (_, of) if plain_width(of) <= 4 => narrow(select(lanes(values, info)?, selection), of),
         (_, of) => wide(select(lanes(values, info)?, selection), of),
@@ -151,6 +150,24 @@ pub(crate) fn decode_runs(values: &Buffer, info: &PageInfo) -> Result<Option<Run
         _ => return Ok(None),
     };
     Ok(Some(Runs { values: typed(of, natives, None), repeats }))
+}
+
+/// The bits of each signed integer's quotient.
+fn unscaled(mut ints: Vec<u64>, divisor: f64) -> Vec<u64> {
+    /// Adding a small integer to this double's bits adds it to its value. AVX2 has no other way
+    /// to convert 64-bit integers.
+    const BIAS: f64 = (3_u64 << 51) as f64;
+    crate::VectorLevel::best().widen(|| {
+        if ints.iter().fold(0, |bits, int| bits | int.wrapping_add(1 << 51)) >> 52 == 0 {
+            for int in &mut ints {
+                let value = f64::from_bits(int.wrapping_add(BIAS.to_bits())) - BIAS;
+                *int = (value / divisor).to_bits();
+            }
+        } else {
+            ints.iter_mut().for_each(|int| *int = (*int as i64 as f64 / divisor).to_bits());
+        }
+    });
+    ints
 }
 
 fn decode_plain(values: &Buffer, info: &PageInfo, selection: Option<&[u32]>) -> Result<Buffer> {
@@ -218,5 +235,19 @@ fn typed(of: ColumnType, natives: Buffer, nulls: Option<NullBuffer>) -> ArrayRef
         ColumnType::Float => array::<Float32Type>(of, natives, nulls),
         ColumnType::Double => array::<Float64Type>(of, natives, nulls),
         _ => array::<Decimal128Type>(of, natives, nulls),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integers_of_every_size_are_unscaled_as_by_a_cast() {
+        let near = |power: i64| [-power - 1, -power, 1 - power, power - 1, power, power + 1];
+        for int in (0..63).flat_map(|shift| near(1 << shift)) {
+            let quotient = (int as f64 / 100.0).to_bits();
+            assert_eq!(unscaled(vec![int as u64; 40], 100.0), [quotient; 40], "{int}");
+        }
     }
 }

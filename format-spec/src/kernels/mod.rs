@@ -49,6 +49,21 @@ impl VectorLevel {
         self.0 >= Level::Avx2
     }
 
+    /// Runs a plain loop that the compiler may vectorize with AVX2, if this level has it.
+    #[inline]
+    pub fn widen<T>(self, plain_loop: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if self.has_avx2() {
+            #[target_feature(enable = "avx2")]
+            fn with_avx2<T>(plain_loop: impl FnOnce() -> T) -> T {
+                plain_loop()
+            }
+            // SAFETY: a level exists only where its instructions do.
+            return unsafe { with_avx2(plain_loop) };
+        }
+        plain_loop()
+    }
+
     /// Whether AVX-512 F, BW, VL and VBMI may be used too.
     pub fn has_avx512(self) -> bool {
         self.0 >= Level::Avx512

@@ -178,8 +178,10 @@ impl Held {
             for (known, known_groups) in &found {
                 if Arc::ptr_eq(known, table) {
                     let repeated = group_of_row.iter_mut().zip(known_groups.iter());
-                    repeated.for_each(|(group, known)| {
-                        *group = if group == known { ABSENT } else { *group }
+                    VectorLevel::best().widen(|| {
+                        for (group, known) in repeated {
+                            *group = if group == known { ABSENT } else { *group };
+                        }
                     });
                 } else if let Table::Hashed { group_of_row, .. } = &***known {
                     earlier.push(self.side.pair(group_of_row.clone(), known_groups.clone()));

@@ -97,16 +97,15 @@ fn by_leads<L: KeyList>(
 
 /// The distinct leads, and where the keys of each start. A last start ends the last lead.
 fn distinct_leads(length: usize, lead: impl Fn(usize) -> i64) -> (Vec<i64>, Vec<u32>) {
-    let (mut leads, mut starts) = (Vec::with_capacity(length), Vec::with_capacity(length + 1));
-    let mut last = None;
-    for at in 0..length {
-        let lead = lead(at);
-        if last.replace(lead) != Some(lead) {
-            leads.push(lead);
-            starts.push(at as u32);
-        }
+    let (mut leads, mut starts) = (Vec::from_iter((0..length).map(lead)), vec![0; length + 1]);
+    let mut count = length.min(1);
+    for at in 1..length {
+        let is_new = leads[at] != leads[at - 1];
+        (leads[count], starts[count]) = (leads[at], at as u32);
+        count += usize::from(is_new);
     }
-    starts.push(length as u32);
+    leads.truncate(count);
+    starts[count] = length as u32;
     (leads, starts)
 }
 

@@ -17,6 +17,8 @@ use crate::{Block, Engine, Result, Selection, Worker};
 /// Picking strings from a page costs a pass over it, worth about one row in this many. Only FSST
 /// pages remember that pass.
 const PASS_SHARE: usize = 4;
+/// Under one row in this many, scaled doubles are picked too, which saves dividing the others.
+const SPARSE_SHARE: usize = 256;
 
 pub(super) struct PageBlock {
     pub pages: Arc<StoredPages>,
@@ -121,7 +123,8 @@ impl Block for PageBlock {
         // much as decoding the page.
         let PageInfo { column_type, encoding, rows: page_rows, .. } = encoded.info;
         let cost = rows.len() + if encoding == Encoding::Fsst { 0 } else { page_rows / PASS_SHARE };
-        if column_type.is_bytes()
+        let is_sparse = rows.len() < page_rows / SPARSE_SHARE;
+        if (column_type.is_bytes() || (encoding == Encoding::Scaled && is_sparse))
             && encoded.decoded.get().is_none()
             && (matches!(rows, Selection::Rows(_)) || rows.len() < page_rows / PASS_SHARE)
             && encoded.picked.fetch_add(cost, Ordering::Relaxed) + cost <= page_rows

@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Accumulator, EmitTo};
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupOrdering;
 use futures::StreamExt;
-use tenon_storage::{Chunk, Codes, limits};
+use tenon_storage::{Chunk, Codes, VectorLevel, limits};
 
 use super::Aggregation;
 use super::measure::Totals;
@@ -160,15 +160,20 @@ impl Grouped {
         let first = varying.next().unwrap_or(&keys[0]).codes.clone();
         let combined = varying.fold(first, |combined, key| {
             let radix = key.entries.len() as u32;
-            Vec::from_iter(combined.iter().zip(&key.codes).map(|(high, low)| high * radix + low))
-                .into()
+            let mut combined = combined.to_vec();
+            let digits = combined.iter_mut().zip(&key.codes[..]);
+            VectorLevel::best()
+                .widen(|| digits.for_each(|(high, low)| *high = *high * radix + low));
+            combined.into()
         });
+        // Returns whether any row's combination is new.
         let look_up = |groups: &[u32], group_of_row: &mut Vec<usize>| {
             group_of_row.clear();
             group_of_row.extend(combined.iter().map(|code| groups[*code as usize] as usize));
+            let any_bits = || group_of_row.iter().fold(0, |bits, group| bits | group);
+            VectorLevel::best().widen(any_bits) == UNSEEN as usize
         };
-        look_up(groups, &mut self.group_of_row);
-        if self.group_of_row.iter().fold(false, |any, group| any | (*group as u32 == UNSEEN)) {
+        if look_up(groups, &mut self.group_of_row) {
             // One row stands for each new combination, and only its keys are decoded.
             let mut is_new = |row: &u32| {
                 let group = &mut groups[combined[*row as usize] as usize];

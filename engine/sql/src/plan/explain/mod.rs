@@ -29,7 +29,7 @@ pub fn explain(plan: &Arc<dyn ExecutionPlan>, analyzed: bool) -> String {
     stages.written.concat()
 }
 
-/// Expressions as they would be written.
+/// Expressions for a step's title.
 pub(super) fn readable<'a>(exprs: impl IntoIterator<Item = &'a Expr>, separator: &str) -> String {
     let text = |expr: &Expr| {
         let text = plain_text(expr);
@@ -49,8 +49,7 @@ fn plain_text(expr: &Expr) -> String {
             other => other,
         }))
     });
-    let text = reword(&plain.expect("the rewrite cannot fail").data.to_string());
-    in_sql(&text)
+    plain.expect("the rewrite cannot fail").data.to_string()
 }
 
 /// DataFusion's text for an operator, without its internal names and positions.
@@ -59,11 +58,12 @@ fn tidy(line: &str) -> String {
         let pattern = r"Exec\b|@\d+| ASC NULLS FIRST|\bnumber\(([^()]*)\)| (?:RANGE|ROWS) BETWEEN UNBOUNDED PRECEDING AND (?:CURRENT ROW|UNBOUNDED FOLLOWING)";
         Regex::new(pattern).expect("the pattern is valid")
     });
-    in_sql(&reword(&NOISE.replace_all(line, "$1")))
+    NOISE.replace_all(line, "$1").into_owned()
 }
 
+/// Left until a step is printed, since building the patterns takes longer than a small query.
 fn in_sql(text: &str) -> String {
-    text.replace("count(1)", "count(*)").replace("<subquery>", "subquery")
+    reword(text).replace("count(1)", "count(*)").replace("<subquery>", "subquery")
 }
 
 struct Step {
@@ -126,7 +126,7 @@ impl Stages {
         let values = Vec::from_iter(step.subqueries.into_iter().map(value));
         stage.needs.extend(&values);
         self.subqueries.extend(values);
-        stage.line(depth, &step.title);
+        stage.line(depth, &in_sql(&step.title));
         step.notes.iter().for_each(|note| stage.line(depth + 1, &format!("- {note}")));
         for input in step.inputs {
             if input.is_stage {
