@@ -305,8 +305,13 @@ fn resolve_union(Union { inputs, schema }: Union) -> Result<LogicalPlan> {
             };
         }
     }
-    let branches =
-        iter::zip(inputs, branches).map(|(input, columns)| project(input, exprs(columns)));
+    // DataFusion copies a projection of a union to its branches by name. Were those still called
+    // `a.k`, a filter on `k` would go on down, and take `b.k` for it too.
+    let branches = iter::zip(inputs, branches).map(|(input, columns)| {
+        let named = iter::zip(exprs(columns), schema.fields());
+        let named = named.map(|(expr, field)| expr.alias(field.name()));
+        Ok(Arc::new(LogicalPlan::Projection(Projection::try_new(named.collect(), input)?)))
+    });
     Union::try_new_with_loose_types(branches.collect::<Result<_>>()?).map(LogicalPlan::Union)
 }
 
