@@ -13,8 +13,8 @@ use datafusion::functions_aggregate::expr_fn::count;
 use datafusion::logical_expr::expr::{Exists, InSubquery};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
-    BinaryExpr, Expr, LogicalPlan, LogicalPlanBuilder, Operator, exists, ident, lit,
-    scalar_subquery, when,
+    BinaryExpr, Expr, Filter, Join, JoinType, LogicalPlan, LogicalPlanBuilder, Operator, exists,
+    ident, lit, scalar_subquery, when,
 };
 use datafusion::optimizer::AnalyzerRule;
 
@@ -31,6 +31,7 @@ impl AnalyzerRule for SpellOutTests {
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let rewritten = plan.transform_up_with_subqueries(|node| {
+            let node = lift_from_on(node)?;
             let (place, outer) = match &node {
                 LogicalPlan::Filter(filter) => (Place::Conjunct, filter.input.schema().clone()),
                 LogicalPlan::Projection(list) => (Place::Selected, list.input.schema().clone()),
@@ -47,6 +48,25 @@ impl AnalyzerRule for SpellOutTests {
         });
         Ok(rewritten?.data)
     }
+}
+
+/// Moves an inner join's ON into a WHERE if it has an IN that DataFusion would get wrong. No other
+/// kind of join allows that.
+fn lift_from_on(node: LogicalPlan) -> Result<LogicalPlan> {
+    let LogicalPlan::Join(join @ Join { filter: Some(on), .. }) = &node else { return Ok(node) };
+    let both = || join.left.schema().join(join.right.schema());
+    let has_in = on.exists(|part| Ok(matches!(part, Expr::InSubquery(_))))?;
+    if !has_in || rewrite(on.clone(), Place::Conjunct, &both()?)? == *on {
+        return Ok(node);
+    }
+    if join.join_type != JoinType::Inner {
+        return plan_err!(
+            "this use of IN (SELECT ...) cannot be run in the ON of an outer or semi join. \
+             Filter the table in a subquery first"
+        );
+    }
+    let unfiltered = LogicalPlan::Join(Join { filter: None, ..join.clone() });
+    Ok(LogicalPlan::Filter(Filter::try_new(on.clone(), Arc::new(unfiltered))?))
 }
 
 /// Refuses the subqueries of an optimized node that could not be turned into joins.
@@ -105,7 +125,12 @@ fn rewrite(expr: Expr, place: Place, outer: &DFSchema) -> Result<Expr> {
 
 fn rewrite_in(test: &InSubquery, place: Place, outer: &DFSchema) -> Result<Expr> {
     let is_correlated = !test.subquery.outer_ref_columns.is_empty();
-    if is_correlated && matches!(totals(&test.subquery.subquery), Some((_, None))) {
+    if is_correlated && let Some((_, having)) = totals(&test.subquery.subquery) {
+        if having.is_some() {
+            return plan_err!(
+                "a correlated IN (SELECT ...) cannot have HAVING without GROUP BY. Write it as a join"
+            );
+        }
         let equal = Expr::eq(*test.expr.clone(), Expr::ScalarSubquery(test.subquery.clone()));
         return Ok(if test.negated { !equal } else { equal });
     }
