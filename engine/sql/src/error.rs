@@ -8,7 +8,8 @@ use std::sync::{Arc, LazyLock};
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
-use regex::{Captures, Regex};
+use regex::Regex;
+use tenon_text::with_hive_types;
 
 /// Why a statement failed. `Display` gives a sentence to show to the user.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -178,6 +179,17 @@ impl From<tenon_format::Error> for Error {
     }
 }
 
+impl From<tenon_text::Error> for Error {
+    fn from(error: tenon_text::Error) -> Self {
+        match error {
+            tenon_text::Error::Invalid(message) => Self::Invalid(message),
+            tenon_text::Error::Io { path, cause } => Self::Io { path, cause: Arc::new(cause) },
+            tenon_text::Error::Unsupported(message) => Self::Unsupported(message),
+            tenon_text::Error::Arrow(cause) => cause.into(),
+        }
+    }
+}
+
 impl From<tenon_storage::Error> for Error {
     fn from(error: tenon_storage::Error) -> Self {
         Self::from_storage(&error)
@@ -212,15 +224,6 @@ static LIBRARY_NOISE: LazyLock<Regex> = LazyLock::new(|| {
            |Invalid\ argument|Parquet\ argument)\ error:\ |Error\ during\ planning:\ |
         This\ feature\ is\ not\ implemented:\ |External:\ |\b(NativeType|TypeSignatureClass)::|
         \nThis\ issue\ was\ likely\ caused.*|\nColumn\ names\ are\ case\ sensitive.*";
-    Regex::new(pattern).expect("the pattern is valid")
-});
-
-/// An Arrow type's name, with the parameters or the literal that may follow it.
-static ARROW_TYPE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?x)
-        \b(Utf8View|LargeUtf8|Utf8|BinaryView|LargeBinary|U?Int(?:8|16|32|64)|Float(?:16|32|64)
-           |Date(?:32|64)|Decimal(?:32|64|128|256)|Boolean|Timestamp|(?:Large|FixedSize)?List)\b
-        (?:\(("[^"]*"|[^()]*)\))?"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
@@ -270,36 +273,10 @@ static PLAINER: LazyLock<[(Regex, &str); 10]> = LazyLock::new(|| {
 
 /// Rewrites a library's message in HiveQL's terms.
 pub(crate) fn reword(message: &str) -> String {
-    let message = LIBRARY_NOISE.replace_all(message, "");
-    let reworded = ARROW_TYPE.replace_all(&message, |found: &Captures| {
-        match (hive_type_name(&found[1]), found.get(2).map(|within| within.as_str())) {
-            ("ARRAY", Some(element)) => format!("ARRAY<{}>", reword(element)),
-            ("DECIMAL", Some(digits)) => format!("DECIMAL({digits})"),
-            (name @ "TIMESTAMP", _) | (name, None) => name.to_owned(),
-            (_, Some(literal)) => literal.to_owned(),
-        }
-    });
+    let reworded = with_hive_types(&LIBRARY_NOISE.replace_all(message, ""));
     match PLAINER.iter().find(|(said, _)| said.is_match(&reworded)) {
         Some((said, plain)) => said.replace(&reworded, *plain).into_owned(),
-        None => reworded.into_owned(),
-    }
-}
-
-fn hive_type_name(arrow_name: &str) -> &'static str {
-    match arrow_name {
-        "Boolean" => "BOOLEAN",
-        "Int8" => "TINYINT",
-        "Int16" | "UInt8" => "SMALLINT",
-        "Int32" | "UInt16" => "INT",
-        "Int64" | "UInt32" | "UInt64" => "BIGINT",
-        "Float16" | "Float32" => "FLOAT",
-        "Float64" => "DOUBLE",
-        "Date32" | "Date64" => "DATE",
-        "Timestamp" => "TIMESTAMP",
-        "BinaryView" | "LargeBinary" => "BINARY",
-        name if name.starts_with("Decimal") => "DECIMAL",
-        name if name.ends_with("List") => "ARRAY",
-        _ => "STRING",
+        None => reworded,
     }
 }
 

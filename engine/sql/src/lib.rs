@@ -31,9 +31,8 @@ mod plan;
 mod query;
 mod session;
 mod settings;
-mod values;
 mod write;
 
 pub use error::{Error, Result};
 pub use session::{Control, Outcome, Progress, Report, Rows, Session, Written};
-pub use values::Printer;
+pub use tenon_text::Printer;

@@ -67,7 +67,7 @@ impl Lines {
         let columns = batch.columns().iter().zip(self.schema.fields());
         let printers: Vec<_> = columns
             .map(|(array, field)| printer(array, field))
-            .collect::<tenon_sql::Result<_>>()?;
+            .collect::<tenon_sql::Result<_, _>>()?;
         let mut out = Vec::with_capacity(batch.num_rows() * printers.len() * VALUE_BYTES);
         for row in 0..batch.num_rows() {
             self.render_row(&printers, row, &mut out);

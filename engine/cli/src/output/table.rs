@@ -83,7 +83,7 @@ impl Cells {
     fn of(batch: &RecordBatch, schema: &Schema) -> tenon_sql::Result<Self> {
         let columns = batch.columns().iter().zip(schema.fields());
         let printers = columns.map(|(array, field)| Printer::new(array, field));
-        let printers = printers.collect::<tenon_sql::Result<Vec<_>>>()?;
+        let printers = printers.collect::<tenon_sql::Result<Vec<_>, _>>()?;
         let (mut cells, mut value) = (Self::new(batch.num_rows()), Vec::new());
         for row in 0..batch.num_rows() {
             for printer in &printers {

@@ -133,7 +133,7 @@ impl Details {
     /// How the table's text files are laid out. TBLPROPERTIES override SERDEPROPERTIES.
     pub fn text_format(&self, properties: &BTreeMap<String, String>) -> Result<TextFormat> {
         let all = self.serde_properties.iter().chain(properties);
-        TextFormat::new(self.row_format, all.map(|(key, value)| (key.as_str(), value.as_str())))
+        Ok(TextFormat::new(self.row_format, all.map(|(key, value)| (&**key, &**value)))?)
     }
 
     /// A column's type, as DESC prints it.

@@ -4,10 +4,10 @@ use std::cmp::Ordering;
 
 use tenon_hiveql::{Comparison, PartitionSpec, PartitionTest};
 use tenon_storage::{Column, Partition, Value};
+use tenon_text::{Printer, parse_value};
 
 use super::Entry;
 use crate::error::invalid;
-use crate::values::{Printer, parse_value};
 use crate::{Error, Result};
 
 /// A partition's values as Hive prints them. `None` is NULL.

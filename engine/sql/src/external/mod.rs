@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use tenon_storage::{Partition, TableDefinition, TableName};
 
 pub use self::scan::share_out;
-use crate::Result;
 use crate::catalog::partition::{from_text, to_text};
 use crate::catalog::{Entry, Folder};
 use crate::files::{DataFile, Purpose, ReadOptions, Split, list_folder, plan_splits};
 use crate::session::Activity;
+use crate::{Error, Result};
 
 /// Hive's table property that says whether folders become partitions by themselves.
 const DISCOVER_PARTITIONS: &str = "discover.partitions";
@@ -179,7 +179,7 @@ pub fn count_rows(splits: Vec<Split>, activity: &Activity) -> Result<u64> {
     let counts = activity.engine().map(splits, |split, worker| {
         split.read().try_fold(0, |rows, batch| {
             worker.engine().check_cancelled()?;
-            Ok(rows + batch?.num_rows() as u64)
+            Ok(rows + batch.map_err(Error::from)?.num_rows() as u64)
         })
     })?;
     Ok(counts.iter().sum())

@@ -21,6 +21,7 @@ use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
 use tenon_storage::{Column, Partition, TableName, Value};
 
 use super::ExternalTable;
+use crate::Error;
 use crate::catalog::FolderFormat;
 use crate::files::{ReadOptions, Split};
 use crate::query::depends_on_row_alone;
@@ -146,7 +147,7 @@ impl DataSource for FileScan {
         let (sender, splits) = (stream.tx(), self.tasks[task].clone());
         stream.spawn_blocking(move || {
             for batch in splits.iter().flat_map(Split::read) {
-                if sender.blocking_send(Ok(batch?)).is_err() {
+                if sender.blocking_send(Ok(batch.map_err(Error::from)?)).is_err() {
                     break;
                 }
             }

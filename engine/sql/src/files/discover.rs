@@ -4,22 +4,12 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::partition::{PartitionValue, parse_folder};
+use tenon_text::{DataFile, folder_values, name_of};
+
 use super::publish;
 use crate::error::{Error, Result};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
-
-/// A file to read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct DataFile {
-    /// Where it is.
-    pub path: PathBuf,
-    /// Its size.
-    pub bytes: u64,
-    /// What the `col=value` folders between the searched folder and the file say, outermost first.
-    pub partition: Vec<PartitionValue>,
-}
 
 /// The path that a LOCATION, DIRECTORY or INPATH names: a plain one, or a `file:` URL.
 pub fn local_path(location: &str) -> Result<PathBuf> {
@@ -125,11 +115,6 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// The last component of a path.
-pub(super) fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
-    path.file_name().unwrap_or_default().to_string_lossy()
-}
-
 /// The files of these tables hold deleted and replaced rows, which only their logs tell apart.
 fn refuse_transactional(path: &Path) -> Result<()> {
     let name = name_of(path);
@@ -197,9 +182,4 @@ impl Search<'_> {
         self.ancestors.pop();
         Ok(())
     }
-}
-
-/// What the `col=value` components of a folder's path say, outermost first.
-pub(super) fn folder_values(folder: &Path) -> Vec<PartitionValue> {
-    folder.iter().filter_map(|name| parse_folder(&name.to_string_lossy())).collect()
 }

@@ -15,12 +15,9 @@ use datafusion::parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 use datafusion::parquet::basic::Type as PhysicalType;
+use tenon_text::{Batches, DataFile, Error, FileColumns, Positions, Result, Split, convert};
 
-use super::columns::{FileColumns, Positions};
-use super::discover::DataFile;
-use super::read::{Batches, Split};
-use crate::error::{Error, Result, reword};
-use crate::values::convert;
+use crate::error::reword;
 
 /// Batches have about this size, within the bounds on their rows.
 const BATCH_BYTES: usize = 8 << 20;

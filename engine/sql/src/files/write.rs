@@ -10,13 +10,21 @@ use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use datafusion::parquet::basic::Compression;
 use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::properties::WriterProperties;
+use tenon_text::{TextEncoder, TextFormat};
 
-use super::format::FileFormat;
-use super::text::TextEncoder;
 use crate::error::{Error, Result, reword};
 
 /// A row group is closed once its buffers reach this size.
 const ROW_GROUP_BYTES: usize = 64 << 20;
+
+/// The format in which a file is written.
+#[derive(Clone, Debug, PartialEq)]
+pub enum FileFormat {
+    /// Hive's delimited text, or CSV.
+    Text(TextFormat),
+    /// Parquet, compressed with Snappy.
+    Parquet,
+}
 
 /// Writes batches to a new file, which is whole and on disk once [`finish`](Self::finish) returns.
 pub struct FileWriter {
@@ -55,7 +63,7 @@ impl FileWriter {
         match &mut self.encoder {
             Encoder::Text(file, encoder) => {
                 encoder.push_rows(batch)?;
-                encoder.flush(file, &self.path)
+                Ok(encoder.flush(file, &self.path)?)
             }
             Encoder::Parquet(writer) => {
                 writer.write(batch).map_err(parquet_failure(&self.path))?;

@@ -9,11 +9,11 @@ use arrow::datatypes::{
 use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::logical_expr::{Cast, Expr, lit};
 use tenon_format::ColumnType;
+use tenon_text::convert;
 
 use super::decimal::Digits;
 use super::kernel::Kernel;
 use super::operand::{Operand, is_integer, is_number, type_name};
-use crate::values::convert;
 
 const TARGET_NAME: &str = "cast";
 
@@ -92,7 +92,7 @@ fn never_fails(from: ColumnType, to: ColumnType) -> bool {
 
 /// What a lenient write stores.
 fn as_written(values: &ArrayRef, to: ColumnType) -> Result<ArrayRef> {
-    Ok(convert(values, TARGET_NAME, to, true)?)
+    Ok(convert(values, TARGET_NAME, to, true).map_err(crate::Error::from)?)
 }
 
 /// A timestamp as a number is its seconds since 1970.

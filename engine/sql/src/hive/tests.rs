@@ -11,10 +11,10 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use tenon_format::ColumnType;
 use tenon_hiveql as hiveql;
+use tenon_text::Printer;
 
 use super::operand::type_name;
 use super::{configure, resolve};
-use crate::values::Printer;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 

@@ -3,13 +3,13 @@
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::take;
 use tenon_storage::{Partition, PreparedWrite, Table, TableWriter, Value, WriteMode};
+use tenon_text::convert;
 
 use super::files::{FolderWriter, StagedFiles};
 use super::target::{TableWrite, Target};
 use crate::Result;
 use crate::error::invalid;
 use crate::session::{Activity, Written};
-use crate::values::convert;
 
 /// Takes rows from any number of threads. Dropping it leaves the target as it was.
 pub struct Sink<'a> {
@@ -155,6 +155,6 @@ fn whole_rows(write: &TableWrite, batch: &RecordBatch) -> Result<RecordBatch> {
         }
         (None, None) => Ok(new_null_array(&column.column_type.data_type(), rows)),
     });
-    let columns: Vec<ArrayRef> = columns.collect::<Result<_>>()?;
+    let columns: Vec<ArrayRef> = columns.collect::<Result<_, _>>()?;
     Ok(RecordBatch::try_new(write.table.snapshot.schema(), columns)?)
 }

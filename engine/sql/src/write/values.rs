@@ -16,11 +16,11 @@ use datafusion::logical_expr::{self, LogicalPlan};
 use datafusion::sql::sqlparser::ast::{self, Expr, SelectItem, SetExpr, UnaryOperator};
 use tenon_hiveql::{Query, Statement};
 use tenon_storage::{Column, ColumnType};
+use tenon_text::convert;
 
 use super::target::TableWrite;
 use crate::query::Planner;
 use crate::session::lock;
-use crate::values::convert;
 use crate::{Error, Result};
 
 /// How many expressions are planned as one query. Planning slows with the square of this.
@@ -122,7 +122,7 @@ impl<'a> Cells<'a> {
             true => Ok(new_empty_array(&column.column_type.data_type())),
             false => convert(array, &column.name, column.column_type, lenient),
         });
-        let converted = converted.collect::<Result<Vec<_>>>()?;
+        let converted = converted.collect::<Result<Vec<_>, _>>()?;
         Ok(interleave(&Vec::from_iter(converted.iter().map(AsRef::as_ref)), &self.places)?)
     }
 }

@@ -30,7 +30,7 @@ pub async fn run(session: &mut Session, script: &str) -> Result<Vec<Vec<String>>
                 while let Some(batch) = rows.try_next().await? {
                     let columns = batch.columns().iter().zip(rows.schema().fields());
                     let printers = columns.map(|(array, field)| Printer::new(array, field));
-                    let printers = printers.collect::<Result<Vec<_>>>()?;
+                    let printers = printers.collect::<Result<Vec<_>, _>>()?;
                     let line = |row| printers.iter().map(|printer| printer.text(row)).collect();
                     lines.extend((0..batch.num_rows()).map(line));
                 }

@@ -12,8 +12,9 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
 
-use super::discover::{DataFile, entries, is_hidden, name_of};
-use super::partition::parse_folder;
+use tenon_text::{DataFile, name_of, parse_folder};
+
+use super::discover::{entries, is_hidden};
 use crate::error::{Error, Result};
 
 /// Where LOAD DATA without LOCAL leaves the files that it has read.

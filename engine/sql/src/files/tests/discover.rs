@@ -42,10 +42,10 @@ fn any_partition_value_is_one_folder_and_reads_back() {
     assert_eq!(partition_folder("Dt", Some("../a b:é")), "dt=..%2Fa b%3Aé");
     fn property(value: Option<String>) -> bool {
         let name = partition_folder("k", value.as_deref());
-        !name.contains(['/', '\0']) && partition::parse_folder(&name) == Some(("k".into(), value))
+        !name.contains(['/', '\0']) && tenon_text::parse_folder(&name) == Some(("k".into(), value))
     }
     assert!(property(Some("__HIVE_DEFAULT_PARTITION__".into())));
-    crate::values::tests::check(property as fn(_) -> _);
+    check(property as fn(_) -> _);
 }
 
 #[test]

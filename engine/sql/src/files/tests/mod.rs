@@ -2,7 +2,6 @@
 
 mod discover;
 mod parquet;
-mod text;
 mod write;
 
 use std::fs;
@@ -11,12 +10,18 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use quickcheck::{Gen, QuickCheck, Testable};
 use tempfile::TempDir;
 use tenon_format::ColumnType;
+use tenon_text::Printer;
 
 use super::*;
 use crate::error::Result;
-use crate::values::Printer;
+
+/// Checks a property on the same inputs every time.
+fn check(property: impl Testable) {
+    QuickCheck::new().rng(Gen::from_size_and_seed(30, 7)).quickcheck(property);
+}
 
 /// A schema from `"id int, name string"`.
 fn schema(columns: &str) -> SchemaRef {
@@ -48,7 +53,7 @@ pub(super) fn folder_with<C: AsRef<[u8]>>(files: &[(&str, C)]) -> TempDir {
 
 fn batches(location: &Path, options: &ReadOptions) -> Result<Vec<RecordBatch>> {
     let splits = plan_splits(&find_files(location.to_str().unwrap())?, options)?;
-    splits.iter().flat_map(Split::read).collect()
+    Ok(splits.iter().flat_map(Split::read).collect::<Result<_, _>>()?)
 }
 
 /// The rows at a location, each with `|` between its values.

@@ -50,6 +50,7 @@ fn mismatches_and_truncation_are_errors() {
     assert_eq!(load("a", sample(), &scan).unwrap(), ["1|NULL", "300|NULL"]);
     assert_fails(load("a", &sample()[..200], &scan), &["truncated"]);
     assert_fails(load("a.parquet", "", &scan), &["truncated"]);
+    assert_fails(load("a.xlsx", "PK\x03\x04", &scan), &["spreadsheet"]);
     let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]);
     let nested =
         parquet(vec![("zip", Arc::new(lists)), ("id", Arc::new(Int32Array::from(vec![4])))]);

@@ -1,7 +1,7 @@
 use arrow::compute::concat_batches;
+use tenon_text::{Rules, parse};
 
 use super::*;
-use crate::values::{Rules, parse};
 
 /// Writes columns of texts, checks that they read back the same, and returns the file's bytes.
 fn written(columns: &str, texts: &[Vec<Option<&str>>], format: FileFormat) -> Result<Vec<u8>> {
@@ -79,5 +79,5 @@ fn any_text_survives_escapes_and_quotes() {
             written("a string", &texts, format).unwrap();
         }
     }
-    crate::values::tests::check(property as fn(_));
+    check(property as fn(_));
 }

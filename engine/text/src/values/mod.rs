@@ -9,9 +9,11 @@ mod print;
 mod spelling;
 #[cfg(test)]
 pub(crate) mod tests;
+mod type_names;
 
 pub use convert::convert;
 pub use misfit::Misfit;
 pub use parse::{Rules, parse, parse_value};
 pub use print::Printer;
 pub use spelling::Spelling;
+pub use type_names::with_hive_types;

@@ -19,7 +19,8 @@ use super::misfit::{Fit, Misfit, Problem};
 use super::number::{POWERS_OF_TEN, nearest_double, rescale};
 use super::parse::{Rules, fit_text, parse};
 use super::print::Printer;
-use crate::error::{Error, Result, reword};
+use super::type_names::with_hive_types;
+use crate::error::{Error, Result};
 
 /// Converts an array for a write to the column `name` of type `to`. One that fits is not copied.
 ///
@@ -82,7 +83,7 @@ impl Conversion<'_> {
              or convert the value with CAST or a function",
             self.name,
             self.to.to_string().to_uppercase(),
-            reword(&self.source.data_type().to_string()),
+            with_hive_types(&self.source.data_type().to_string()),
         ))
     }
 

@@ -1,6 +1,5 @@
 //! From rows to lines of text.
 
-use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
@@ -10,13 +9,12 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use tenon_format::ColumnType;
 
-use super::can_be_empty;
 use crate::error::{Error, Result};
-use crate::files::format::{RowFormat, TextFormat};
+use crate::format::{RowFormat, TextFormat, can_be_empty};
 use crate::values::Printer;
 
 /// Turns rows into the lines of Hive's delimited text, or of its CSV serde.
-pub(in crate::files) struct TextEncoder {
+pub struct TextEncoder {
     schema: SchemaRef,
     format: TextFormat,
     /// For each byte, whether it cannot stand in a value as it is.
@@ -27,6 +25,7 @@ pub(in crate::files) struct TextEncoder {
 }
 
 impl TextEncoder {
+    /// An encoder of rows with these columns. It starts with the header, if the format has one.
     pub fn new(schema: SchemaRef, format: TextFormat) -> Result<Self> {
         if let Some(encoding) = format.encoding.filter(|it| it.output_encoding() != *it) {
             return Err(Error::unsupported(format!("writing text in {}", encoding.name())));
@@ -53,6 +52,7 @@ impl TextEncoder {
         }
     }
 
+    /// Ends the text.
     pub fn push_footer(&mut self) {
         self.push_empty_lines(self.format.footer_lines);
     }
@@ -61,6 +61,7 @@ impl TextEncoder {
         self.lines.extend(std::iter::repeat_n(self.format.terminator, count));
     }
 
+    /// Appends rows. A value that would not read back as itself is an error.
     pub fn push_rows(&mut self, batch: &RecordBatch) -> Result<()> {
         let schema = self.schema.clone();
         let mut columns = Vec::new();
@@ -164,7 +165,7 @@ impl TextEncoder {
     }
 
     /// Writes out the lines so far, in the table's encoding.
-    pub fn flush(&mut self, file: &mut File, path: &Path) -> Result<()> {
+    pub fn flush(&mut self, file: &mut impl Write, path: &Path) -> Result<()> {
         if let Some(encoding) = self.format.encoding {
             let text = String::from_utf8_lossy(&self.lines);
             let (bytes, _, is_lossy) = encoding.encode(&text);

@@ -2,18 +2,10 @@
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
+use tenon_format::ColumnType;
 
 use crate::error::{Error, Result};
 use crate::values::Spelling;
-
-/// The format in which a file is written.
-#[derive(Clone, Debug, PartialEq)]
-pub enum FileFormat {
-    /// Hive's delimited text, or CSV.
-    Text(TextFormat),
-    /// Parquet, compressed with Snappy.
-    Parquet,
-}
 
 /// A table's ROW FORMAT.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,18 +22,18 @@ pub enum RowFormat {
 /// How a table's text files are laid out.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TextFormat {
-    pub(super) row_format: RowFormat,
-    pub(super) separator: u8,
-    pub(super) terminator: u8,
+    pub(crate) row_format: RowFormat,
+    pub(crate) separator: u8,
+    pub(crate) terminator: u8,
     /// Only CSV has quotes.
-    pub(super) quote: u8,
-    pub(super) escape: Option<u8>,
-    pub(super) null_text: String,
-    pub(super) header_lines: Option<usize>,
-    pub(super) footer_lines: usize,
+    pub(crate) quote: u8,
+    pub(crate) escape: Option<u8>,
+    pub(crate) null_text: String,
+    pub(crate) header_lines: Option<usize>,
+    pub(crate) footer_lines: usize,
     /// `None` is UTF-8.
-    pub(super) encoding: Option<&'static Encoding>,
-    pub(super) spelling: Spelling,
+    pub(crate) encoding: Option<&'static Encoding>,
+    pub(crate) spelling: Spelling,
 }
 
 impl Default for TextFormat {
@@ -147,4 +139,9 @@ fn delimiter(text: &str, is_csv: bool) -> Option<u8> {
         _ => return None,
     };
     byte.is_ascii().then_some(byte)
+}
+
+/// Whether an empty field can be a value of this type, rather than NULL.
+pub(crate) fn can_be_empty(column_type: ColumnType) -> bool {
+    column_type.is_text() || column_type == ColumnType::Binary
 }

@@ -8,7 +8,7 @@ use super::source::{Blocks, Start, Syntax};
 use crate::error::{Error, Result};
 
 /// Ranges have about this size.
-pub(super) const RANGE_BYTES: u64 = if cfg!(test) { 1000 } else { 16 << 20 };
+pub(super) const RANGE_BYTES: u64 = if cfg!(any(test, fuzzing)) { 1000 } else { 16 << 20 };
 
 /// The ranges of one file. Their borders are found as they are needed, by the threads that read.
 pub(super) struct Ranges {

@@ -7,10 +7,10 @@ use arrow::array::{ArrayRef, RecordBatch};
 use super::layout::{Layout, SEPARATORS};
 use super::source::Blocks;
 use super::tokenize::{Record, Records};
+use crate::columns::{Column, FileColumns};
 use crate::error::{Error, Result};
-use crate::files::columns::{Column, FileColumns};
-use crate::files::format::RowFormat;
-use crate::files::read::Batches;
+use crate::file::Batches;
+use crate::format::{RowFormat, can_be_empty};
 use crate::values::{Misfit, parse};
 
 const QUOTES_FIX: &str = "Quotes are plain text in Hive's delimited format: to read CSV, leave out ROW FORMAT \
@@ -120,7 +120,7 @@ impl RowReader {
 
     fn column(&self, blocks: &Blocks, position: usize, column: &Column) -> Result<ArrayRef> {
         let (block, format) = (&blocks.block, &self.columns.table.options.text);
-        let can_be_empty = super::can_be_empty(column.column_type);
+        let can_be_empty = can_be_empty(column.column_type);
         let is_saved_by_people = self.is_csv() && format.row_format != RowFormat::Csv;
         let is_spaced = self.layout.is_spaced && position > 0;
         let null_text = format.null_text.as_bytes();

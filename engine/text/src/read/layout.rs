@@ -4,10 +4,10 @@ use std::iter::once;
 
 use super::source::Source;
 use super::tokenize::{Dialect, Record, Records};
+use crate::columns::{FileColumns, Positions};
 use crate::error::{Error, Result};
-use crate::files::columns::{FileColumns, Positions};
-use crate::files::format::{RowFormat, TextFormat};
-use crate::files::read::Purpose;
+use crate::format::{RowFormat, TextFormat};
+use crate::options::Purpose;
 use crate::values::{Rules, Spelling, parse};
 
 /// This much of a file is looked at, or more to reach the end of its first line.

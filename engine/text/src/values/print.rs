@@ -47,7 +47,8 @@ impl Printer {
         Self::member(array, field, Style::Json)
     }
 
-    pub(crate) fn plain(array: &ArrayRef) -> Result<Self> {
+    /// A printer for an array that belongs to no column.
+    pub fn plain(array: &ArrayRef) -> Result<Self> {
         Self::new(array, &Field::new("", DataType::Null, true))
     }
 

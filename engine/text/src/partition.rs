@@ -1,5 +1,7 @@
 //! Hive's `col=value` folder names.
 
+use std::path::Path;
+
 /// Hive's spelling of NULL in a folder name.
 const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -7,9 +9,14 @@ const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 pub type PartitionValue = (String, Option<String>);
 
 /// The value that a folder's name gives, if it has the form `col=value`.
-pub(super) fn parse_folder(name: &str) -> Option<PartitionValue> {
+pub fn parse_folder(name: &str) -> Option<PartitionValue> {
     let (column, value) = name.split_once('=').filter(|(column, _)| !column.is_empty())?;
     Some((unescape(column).to_lowercase(), (value != NULL_VALUE).then(|| unescape(value))))
+}
+
+/// What the `col=value` components of a folder's path say, outermost first.
+pub fn folder_values(folder: &Path) -> Vec<PartitionValue> {
+    folder.iter().filter_map(|name| parse_folder(&name.to_string_lossy())).collect()
 }
 
 /// Arrow and DuckDB also escape the bytes of other characters. Escapes that are not UTF-8 stay.

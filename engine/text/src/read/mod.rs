@@ -1,46 +1,46 @@
-//! Reading and writing text: Hive's delimited files, CSV and TSV.
+//! Reading text: Hive's delimited files, CSV and TSV.
 //!
 //! A file's [`Layout`] is settled from its first lines. Then each block of its text is cut into
 //! fields in one pass, and parsed one column at a time.
 
-mod encode;
 mod layout;
 mod ranges;
 mod rows;
 mod source;
 mod tokenize;
 
+use std::fs::File;
+use std::io::Read;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
-use tenon_format::ColumnType;
 
-pub(super) use self::encode::TextEncoder;
 use self::layout::Layout;
 use self::ranges::{RANGE_BYTES, Ranges};
 use self::rows::RowReader;
 use self::source::{Blocks, Source, Start, Syntax};
-use super::columns::FileColumns;
-use super::discover::{DataFile, name_of};
-use super::read::Split;
-use crate::error::Result;
+use crate::columns::FileColumns;
+use crate::error::{Error, Result};
+use crate::file::{DataFile, Split, name_of};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// The splits of a text file that starts with the bytes `head`.
-pub(super) fn splits(
-    file: &DataFile,
-    columns: FileColumns,
-    head: &[u8],
-    extension: &str,
-) -> Result<Vec<Split>> {
+/// Enough of a file to tell gzip and the byte order marks.
+const HEAD_BYTES: u64 = 3;
+
+/// The splits of a text file. Read one after another, they give its rows in order.
+pub fn text_splits(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
+    let mut head = Vec::new();
+    File::open(&file.path)
+        .and_then(|opened| opened.take(HEAD_BYTES).read_to_end(&mut head))
+        .map_err(Error::io(&file.path))?;
     let options = &columns.table.options;
     let source = Source {
         path: file.path.clone(),
         is_gzip: head.starts_with(&GZIP_MAGIC) || name_of(&file.path).ends_with(".gz"),
         encoding: options.text.encoding,
     };
-    let layout = Layout::of(&source, extension, &columns)?;
+    let layout = Layout::of(&source, &file.extension(), &columns)?;
     let (dialect, skipped_lines) = (layout.dialect, layout.skipped_lines);
     let syntax = Syntax {
         source,
@@ -50,7 +50,7 @@ pub(super) fn splits(
         lenient: options.lenient,
     };
     let (encoding, bom_bytes) =
-        Encoding::for_bom(head).unwrap_or((options.text.encoding.unwrap_or(UTF_8), 0));
+        Encoding::for_bom(&head).unwrap_or((options.text.encoding.unwrap_or(UTF_8), 0));
     // Skimming counts the text's bytes, which are not the file's once bad ones are replaced.
     let is_divisible = !syntax.source.is_gzip
         && encoding == UTF_8
@@ -74,9 +74,4 @@ pub(super) fn splits(
         Split::new(bytes, move || Ok(reader.clone().read(ranges.open(index)?)))
     });
     Ok(splits.collect())
-}
-
-/// Whether an empty field can be a value of this type, rather than NULL.
-fn can_be_empty(column_type: ColumnType) -> bool {
-    column_type.is_text() || column_type == ColumnType::Binary
 }

@@ -13,7 +13,7 @@ use super::tokenize::{Dialect, Records, StrayQuote, occurrences};
 use crate::error::{Error, Result};
 
 /// A block and its fields stay in the processor's cache while each column is parsed.
-const BLOCK_BYTES: usize = if cfg!(test) { 100 } else { 512 << 10 };
+const BLOCK_BYTES: usize = if cfg!(any(test, fuzzing)) { 100 } else { 512 << 10 };
 
 /// No row is longer than this.
 const ROW_BYTES_MAX: usize = 128 << 20;

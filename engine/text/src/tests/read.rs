@@ -69,7 +69,6 @@ fn what_does_not_fit_names_file_line_column_and_fix() {
     ] {
         assert_fails(load("a.csv", text, &orders()), phrases);
     }
-    assert_fails(load("a.xlsx", "PK\x03\x04", &orders()), &["spreadsheet"]);
     let zipped = gzip("1,a,\n");
     for length in 0..zipped.len() {
         assert_fails(load("a.csv.gz", &zipped[..length], &orders()), &["truncated"]);

@@ -12,35 +12,43 @@ use arrow::compute::take;
 use arrow::datatypes::{Field, SchemaRef};
 use tenon_format::ColumnType;
 
-use super::discover::{DataFile, folder_values};
-use super::partition::PartitionValue;
-use super::read::{Purpose, ReadOptions};
 use crate::error::{Error, Result};
+use crate::file::DataFile;
+use crate::options::{Purpose, ReadOptions};
+use crate::partition::{PartitionValue, folder_values};
 use crate::values::{Printer, parse_value};
 
 /// A column of the table.
-pub(super) struct Column {
+pub struct Column {
+    /// Its name, in lower case.
     pub name: String,
+    /// Its type.
     pub column_type: ColumnType,
 }
 
+impl Column {
+    fn of(field: &Field) -> Result<Self> {
+        let column_type = ColumnType::of_field(field)
+            .ok_or_else(|| Error::unsupported(format!("the type of column {}", field.name())))?;
+        Ok(Self { name: field.name().to_lowercase(), column_type })
+    }
+}
+
 /// What all the files of one read share.
-pub(super) struct Table {
+pub struct Table {
+    /// What the caller asked for.
     pub options: ReadOptions,
-    pub columns: Vec<Column>,
+    pub(crate) columns: Vec<Column>,
+    /// The positions of the columns to return.
     pub projection: Vec<usize>,
     projected_schema: SchemaRef,
 }
 
 impl Table {
+    /// Checks that the columns have types that a file can hold.
     pub fn new(options: &ReadOptions) -> Result<Self> {
-        let column = |field: &Arc<Field>| {
-            let column_type = ColumnType::of_field(field).ok_or_else(|| {
-                Error::unsupported(format!("the type of column {}", field.name()))
-            })?;
-            Ok(Column { name: field.name().to_lowercase(), column_type })
-        };
-        let columns: Vec<_> = options.schema.fields().iter().map(column).collect::<Result<_>>()?;
+        let columns: Vec<_> =
+            options.schema.fields().iter().map(|field| Column::of(field)).collect::<Result<_>>()?;
         let projection = options.projection.clone().unwrap_or_else(|| (0..columns.len()).collect());
         let projected_schema = Arc::new(options.schema.project(&projection)?);
         Ok(Self { options: options.clone(), columns, projection, projected_schema })
@@ -53,18 +61,21 @@ impl Table {
 }
 
 /// For each of the table's columns, its position among a file's columns.
-pub(super) type Positions = Vec<Option<usize>>;
+pub type Positions = Vec<Option<usize>>;
 
 /// A table's columns, as one file provides them.
 #[derive(Clone)]
-pub(super) struct FileColumns {
+pub struct FileColumns {
+    /// The table.
     pub table: Arc<Table>,
+    /// The file.
     pub path: PathBuf,
     /// For each column, an array of one row if the statement or a folder gives its value.
     constants: Vec<Option<ArrayRef>>,
 }
 
 impl FileColumns {
+    /// Finds the values that the statement and the folders of `file` give.
     pub fn new(table: Arc<Table>, file: &DataFile) -> Result<Self> {
         let constants =
             constants(&table, file).map_err(|error| error.within(file.path.display()))?;
@@ -72,17 +83,17 @@ impl FileColumns {
     }
 
     /// The columns that the file itself must provide, with their positions in the table.
-    pub fn needed(&self) -> impl Iterator<Item = (usize, &Column)> {
+    pub(crate) fn needed(&self) -> impl Iterator<Item = (usize, &Column)> {
         self.table.columns.iter().enumerate().filter(|(index, _)| self.constants[*index].is_none())
     }
 
     /// The needed columns' names, for a message.
-    pub fn needed_names(&self) -> String {
+    pub(crate) fn needed_names(&self) -> String {
         list(self.needed().map(|(_, column)| column.name.as_str()))
     }
 
     /// The positions in a file that has `width` unnamed columns in the table's order.
-    pub fn in_order(&self, width: usize) -> Positions {
+    pub(crate) fn in_order(&self, width: usize) -> Positions {
         let mut positions = vec![None; self.constants.len()];
         for (position, (index, _)) in self.needed().take(width).enumerate() {
             positions[index] = Some(position);
@@ -91,7 +102,7 @@ impl FileColumns {
     }
 
     /// Finds the columns among names in any case. Failing that, `Order Date` is `order_date`.
-    pub fn find(&self, names: &[&str]) -> Positions {
+    pub(crate) fn find(&self, names: &[&str]) -> Positions {
         let mut positions = vec![None; self.table.columns.len()];
         let mut is_taken = vec![false; names.len()];
         for ignored in [&[][..], &[' ', '_', '-']] {
@@ -106,7 +117,7 @@ impl FileColumns {
         positions
     }
 
-    /// Like [`find`](Self::find), but an error if the names do not match the table's.
+    /// Finds the columns among a file's names. It is an error if they do not match the table's.
     pub fn by_name(&self, names: &[&str]) -> Result<Positions> {
         let positions = self.find(names);
         let unused = (0..names.len()).filter(|at| !positions.contains(&Some(*at)));
