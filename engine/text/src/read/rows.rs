@@ -124,24 +124,27 @@ impl RowReader {
         let is_saved_by_people = self.is_csv() && format.row_format != RowFormat::Csv;
         let is_spaced = self.layout.is_spaced && position > 0;
         let null_text = format.null_text.as_bytes();
-        let texts = block.records.iter().map(|row| {
-            let field = *block.fields(row).get(position)?;
-            let mut text = block.value(field);
-            if is_spaced && field.is_bare() {
-                text = text.strip_prefix(' ').unwrap_or(text);
-            }
-            // Comparing first bytes spares short values a call to compare memory.
-            let is_marker =
-                text.as_bytes().first() == null_text.first() && text.as_bytes() == null_text;
-            let is_null = if can_be_empty {
-                field.is_bare() && (is_marker || is_saved_by_people && text.is_empty())
-            } else {
-                is_marker
-                    || text.trim_ascii_start().is_empty()
-                    || is_saved_by_people && matches!(text, "NULL" | "null")
-            };
-            (!is_null).then_some(text)
-        });
+        let texts = block.records.iter().map(
+            #[inline(always)]
+            |row| {
+                let field = *block.fields(row).get(position)?;
+                let mut text = block.value(field);
+                if is_spaced && field.is_bare() {
+                    text = text.strip_prefix(' ').unwrap_or(text);
+                }
+                // Comparing first bytes spares short values a call to compare memory.
+                let is_marker =
+                    text.as_bytes().first() == null_text.first() && text.as_bytes() == null_text;
+                let is_null = if can_be_empty {
+                    field.is_bare() && (is_marker || is_saved_by_people && text.is_empty())
+                } else {
+                    is_marker
+                        || text.trim_ascii_start().is_empty()
+                        || is_saved_by_people && matches!(text, "NULL" | "null")
+                };
+                (!is_null).then_some(text)
+            },
+        );
         parse(texts, column.column_type, self.layout.rules, self.is_lenient())
             .map_err(|misfit| self.bad_value(blocks, position, column, &misfit))
     }

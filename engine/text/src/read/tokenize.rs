@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tenon_format::VectorLevel;
+
 /// The ASCII characters that give text its structure.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Dialect {
@@ -75,9 +77,14 @@ impl Records {
     }
 
     /// Whether a record has nothing but separators and spaces.
+    #[inline]
     pub fn is_blank(&self, record: &Record) -> bool {
-        let is_blank =
-            |field: &Field| field.is_bare() && self.value(*field).trim_ascii().is_empty();
+        let is_blank = |field: &Field| {
+            field.is_bare()
+                && self.text.as_bytes()[field.start as usize..field.end as usize]
+                    .iter()
+                    .all(u8::is_ascii_whitespace)
+        };
         self.fields(record).iter().all(is_blank)
     }
 
@@ -89,6 +96,14 @@ impl Records {
     /// Finds the whole records of `text`, and returns where the last one ends. After an error, the
     /// records before it are there. `null_text` is kept as it is, even if it has the escape in it.
     pub fn tokenize(&mut self, dialect: Dialect, null_text: &str) -> Result<usize, StrayQuote> {
+        VectorLevel::best().widen(
+            #[inline(always)]
+            || self.find_records(dialect, null_text),
+        )
+    }
+
+    #[inline(always)]
+    fn find_records(&mut self, dialect: Dialect, null_text: &str) -> Result<usize, StrayQuote> {
         self.records.clear();
         self.fields.clear();
         self.unescaped.clear();
@@ -201,6 +216,7 @@ impl<'a> Marks<'a> {
         Some(at)
     }
 
+    #[inline(always)]
     fn scan(rest: &[u8], [a, b, c, d]: [u8; 4]) -> u64 {
         /// Multiplying by this gathers the low bits of eight bytes in the top byte.
         const GATHER: u64 = 0x0102_0408_1020_4080;

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod convert;
+mod digits;
 mod misfit;
 mod number;
 mod parse;

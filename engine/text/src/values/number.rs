@@ -3,15 +3,17 @@
 use std::io::Write;
 use std::str::FromStr;
 
+use super::digits;
 use super::misfit::{Fit, Problem};
 
 /// The most digits that a decimal has.
 const DIGITS_MAX: u32 = 38;
 
 /// Reads an integer of any width. Hive cuts `1.9` to 1.
-#[inline]
+#[inline(always)]
 pub(super) fn integer<T: TryFrom<i64>>(text: &str) -> Fit<T> {
-    match text.parse::<i64>() {
+    let short = digits::read_integer(text.as_bytes()).map(i64::from);
+    match short.map_or_else(|| text.parse(), Ok) {
         Ok(value) => Ok(T::try_from(value).map_err(|_| Problem::OutOfRange)?),
         Err(_) => integer_with_fraction(text),
     }
@@ -42,6 +44,16 @@ fn split_digits(text: &str) -> Result<(bool, &str, &str), Problem> {
         return Err(Problem::Malformed);
     }
     Ok((text.starts_with('-'), whole, fraction))
+}
+
+/// Reads a double as [`float`] does.
+#[inline(always)]
+pub(super) fn double(text: &str) -> Fit<f64> {
+    let unsigned = &text.as_bytes()[usize::from(text.starts_with('-'))..];
+    match digits::read_double(unsigned) {
+        Some(value) => Ok(if unsigned.len() < text.len() { -value } else { value }),
+        None => float(text),
+    }
 }
 
 /// Reads a float or a double as Java spells it.

@@ -48,7 +48,7 @@ pub fn parse<'a>(
         ColumnType::Int => parser.primitives::<Int32Type>(texts, number::integer),
         ColumnType::BigInt => parser.primitives::<Int64Type>(texts, number::integer),
         ColumnType::Float => parser.primitives::<Float32Type>(texts, number::float),
-        ColumnType::Double => parser.primitives::<Float64Type>(texts, number::float),
+        ColumnType::Double => parser.primitives::<Float64Type>(texts, number::double),
         ColumnType::Decimal { precision, scale } => parser
             .primitives::<Decimal128Type>(texts, |text| number::decimal(text, precision, scale)),
         ColumnType::Date => parser.primitives::<Date32Type>(texts, calendar::date),
@@ -139,7 +139,7 @@ impl Parser {
         let mut nulls = NullBufferBuilder::new(values.capacity());
         let plain_first = !matches!(self.rules, Rules::Csv(spelling) if spelling.overrides_plain(self.column_type));
         let mut scratch = String::new();
-        for (row, text) in texts.enumerate() {
+        texts.enumerate().try_for_each(|(row, text)| {
             let value = match text {
                 None => None,
                 Some(text) if plain_first && let Ok(value) = read(text) => Some(value),
@@ -147,7 +147,8 @@ impl Parser {
             };
             nulls.append(value.is_some());
             values.push(value.unwrap_or_default());
-        }
+            Ok(())
+        })?;
         Ok((values, nulls))
     }
 

@@ -2,7 +2,9 @@
 
 use std::io::Write;
 
-use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, StringViewArray};
+use arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, MAX_INLINE_VIEW_LEN, StringViewArray,
+};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{
@@ -15,6 +17,7 @@ use base64::write::EncoderWriter;
 use tenon_format::ColumnType;
 
 use super::calendar::{self, SECONDS_PER_DAY};
+use super::digits;
 use crate::error::Result;
 
 /// Appends the value of a row that is not NULL.
@@ -110,7 +113,7 @@ fn values(array: &ArrayRef, style: Style) -> Result<Print> {
         DataType::Float32 if style == Style::Json => primitives::<Float32Type>(array, json_float),
         DataType::Float64 if style == Style::Json => primitives::<Float64Type>(array, json_float),
         DataType::Float32 => primitives::<Float32Type>(array, float),
-        DataType::Float64 => primitives::<Float64Type>(array, float),
+        DataType::Float64 => primitives::<Float64Type>(array, double),
         &DataType::Decimal128(_, scale @ 0..) => {
             primitives::<Decimal128Type>(array, move |value, out| {
                 decimal(value, scale as usize, out)
@@ -125,7 +128,15 @@ fn values(array: &ArrayRef, style: Style) -> Result<Print> {
         }
         DataType::Utf8View | DataType::BinaryView => {
             let bytes = cast(array, &DataType::BinaryView)?.as_binary_view().clone();
-            Box::new(move |row, out| out.extend_from_slice(bytes.value(row)))
+            Box::new(move |row, out| match bytes.views()[row] {
+                // Copying all that a view can hold takes no call.
+                view if view as u32 <= MAX_INLINE_VIEW_LEN => {
+                    let end = out.len() + view as u32 as usize;
+                    out.extend_from_slice(&(view >> u32::BITS).to_le_bytes());
+                    out.truncate(end);
+                }
+                _ => out.extend_from_slice(bytes.value(row)),
+            })
         }
         DataType::Utf8 | DataType::LargeUtf8 => as_type(DataType::Utf8View)?,
         DataType::Binary | DataType::LargeBinary | DataType::FixedSizeBinary(_) => {
@@ -176,8 +187,17 @@ fn primitives<T: ArrowPrimitiveType>(
     Box::new(move |row, out| print(values[row], out))
 }
 
-fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+fn integer(value: impl itoa::Integer + Into<i128>, out: &mut Vec<u8>) {
+    if !digits::print_integer(value.into(), out) {
+        out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    }
+}
+
+/// As [`float`], and quicker for the many doubles that began as short decimals.
+fn double(value: f64, out: &mut Vec<u8>) {
+    if value.abs() < 1e-3 || !digits::print_double(value, out) {
+        float(value, out);
+    }
 }
 
 /// As Java does: plain from 0.001 up to ten million, and otherwise like `1.0E7`.
