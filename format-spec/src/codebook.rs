@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::Buffer;
 use bytes::Bytes;
@@ -13,7 +14,7 @@ use crate::encoding::{Encoding, as_binary, calendar, numbers, plain};
 use crate::error::{Result, ensure};
 use crate::index::CodebookKind;
 use crate::wire::verify;
-use crate::{CodebookInfo, ColumnType, Compression};
+use crate::{CodebookInfo, ColumnType, Compression, Statistics, Times, Value, Values};
 
 /// A chunk's dictionary or FSST symbols, if it has either. Cheap to clone.
 #[derive(Clone, Debug, Default)]
@@ -51,10 +52,16 @@ pub(crate) enum ChunkCoder {
     /// Each page holds dates if it can, then FSST codes if there are symbols, then plain strings.
     Strings(Option<Box<SymbolEncoder>>),
     PlainStrings,
+    /// The pages are arrays of seconds, of strings with this separator.
+    Times(u8),
 }
 
 impl ChunkCoder {
-    pub fn choose(column_type: ColumnType, array: &dyn Array, compression: Compression) -> Self {
+    pub fn choose(column_type: ColumnType, values: &Values, compression: Compression) -> Self {
+        let array = match values {
+            Values::Array(array) => array,
+            Values::Times(times) => return Self::Times(times.separator),
+        };
         if !column_type.is_bytes() {
             return Self::Numbers(column_type);
         }
@@ -108,9 +115,34 @@ impl ChunkCoder {
                     return Encoding::Fsst;
                 }
             }
+            Self::Times(separator) => {
+                calendar::encode_numbers(page.as_primitive(), *separator, out);
+                return Encoding::Calendar;
+            }
             Self::PlainStrings => {}
         }
         plain::encode_strings(&as_binary(page), out);
         Encoding::Plain
+    }
+
+    /// A page's statistics, from as few of its values as will tell them.
+    pub fn statistics(
+        &self,
+        column_type: ColumnType,
+        page: &ArrayRef,
+        rows: &Range<usize>,
+    ) -> Result<Statistics> {
+        let candidates = match self {
+            Self::Dictionary(dictionary) => dictionary.entries_in(rows.clone()),
+            Self::Times(separator) => {
+                let Statistics { min, max, .. } = Statistics::of(ColumnType::BigInt, page);
+                let ends = Value::array(ColumnType::BigInt, min.iter().chain(&max));
+                Times { seconds: ends.as_primitive().clone(), separator: *separator }
+                    .print(column_type)?
+            }
+            _ => page.clone(),
+        };
+        let (rows, nulls) = (page.len() as u64, page.null_count() as u64);
+        Ok(Statistics { rows, nulls, ..Statistics::of(column_type, &candidates) })
     }
 }

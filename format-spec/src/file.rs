@@ -9,7 +9,7 @@ use crate::error::{Error, Result, ensure};
 use crate::footer::{self, MAGIC};
 use crate::segment::SegmentIndex;
 use crate::wire::Put;
-use crate::{Codebook, FileSchema, Footer, Page, Segment, WriteOptions};
+use crate::{Codebook, FileSchema, Footer, Page, Segment, Values, WriteOptions};
 
 /// Lays segments end to end and indexes them. The caller writes the bytes that each call
 /// returns, in order.
@@ -53,8 +53,8 @@ pub fn encode_file(
     let rows = columns.first().map_or(0, |column| column.len());
     for start in (0..rows).step_by(options.segment_rows()) {
         let length = options.segment_rows().min(rows - start);
-        let slices: Vec<_> = columns.iter().map(|column| column.slice(start, length)).collect();
-        file.extend(encoder.append(Segment::encode(schema, &slices, options)?));
+        let slices = columns.iter().map(|column| Values::Array(column.slice(start, length)));
+        file.extend(encoder.append(Segment::encode(schema, slices.collect(), options)?));
     }
     file.extend(encoder.finish()?);
     Ok(file.into())

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use arrow_array::{Array, ArrayRef};
+use arrow_array::Array;
 
 use crate::codebook::ChunkCoder;
 use crate::encoding::{Encoding, as_binary};
 use crate::error::{Error, Result};
 use crate::limits::{PAGE_BYTES_TARGET, PAGE_ROWS_MAX, VALUE_BYTES_MAX};
 use crate::wire::Put;
-use crate::{CodebookInfo, Column, FileSchema, PageInfo, Statistics, Value};
+use crate::{CodebookInfo, Column, FileSchema, PageInfo, Statistics, Value, Values};
 
+/// A merge goes over several pages of keys more than once, so together they should fit in the cache.
+const KEY_PAGE_BYTES_TARGET: usize = PAGE_BYTES_TARGET / 4;
 const ZSTD_LEVEL: i32 = 1;
 /// How much of a chunk zstd is tried on, to learn whether it pays.
 const ZSTD_SAMPLE_BYTES: usize = 16 << 10;
@@ -81,26 +83,40 @@ impl SegmentIndex {
 }
 
 impl Segment {
-    /// Encodes one array for each of the schema's columns. Their rows must be in its order.
+    /// Encodes values for each of the schema's columns. Their rows must be in its order.
     pub fn encode(
         schema: &FileSchema,
-        arrays: &[ArrayRef],
+        columns: Vec<Values>,
         options: &WriteOptions,
     ) -> Result<Self> {
-        let rows = arrays.first().map_or(0, |array| array.len());
-        let fits = |(column, array): (&Column, &ArrayRef)| {
-            array.len() == rows && *array.data_type() == column.column_type.data_type()
+        let rows = columns.first().map_or(0, |values| values.carrier().len());
+        let fits = |(column, values): (&Column, &Values)| match values {
+            Values::Array(array) => {
+                array.len() == rows && *array.data_type() == column.column_type.data_type()
+            }
+            Values::Times(times) => times.seconds.len() == rows && column.column_type.is_bytes(),
         };
-        if arrays.len() != schema.columns.len() || !schema.columns.iter().zip(arrays).all(fits) {
+        if columns.len() != schema.columns.len() || !schema.columns.iter().zip(&columns).all(fits) {
             return Err(Error::Invalid("the arrays do not match the file's columns".into()));
         }
-        let pages = cut_pages(schema, arrays, options.page_rows.clamp(1, PAGE_ROWS_MAX))?;
+        let settle = |(at, values): (usize, Values)| match &values {
+            Values::Times(times)
+                if schema.sort_positions().any(|key| key == at)
+                    || times.may_suit_a_dictionary() =>
+            {
+                times.print(schema.columns[at].column_type).map(Values::Array)
+            }
+            _ => Ok(values),
+        };
+        let columns = columns.into_iter().enumerate().map(settle).collect::<Result<Vec<_>>>()?;
+        let pages = cut_pages(schema, &columns, rows, options.page_rows.clamp(1, PAGE_ROWS_MAX))?;
         let mut bytes = Vec::new();
-        let chunks = (schema.columns.iter().zip(arrays))
-            .map(|(column, array)| encode_chunk(column, array, &pages, options, &mut bytes))
-            .collect();
+        let chunks = (schema.columns.iter().zip(&columns))
+            .map(|(column, values)| encode_chunk(column, values, &pages, options, &mut bytes))
+            .collect::<Result<_>>()?;
+        let keys = Vec::from_iter(schema.sort_positions().map(|at| columns[at].carrier()));
         let sort_keys = (pages.iter().flat_map(|page| [page.start, page.end - 1]))
-            .flat_map(|row| schema.sort_positions().map(move |at| Value::at(&arrays[at], row)))
+            .flat_map(|row| keys.iter().map(move |key| Value::at(key, row)))
             .collect();
         let page_rows = pages.iter().map(Range::len).collect();
         Ok(Self { bytes, index: SegmentIndex { page_rows, chunks, sort_keys } })
@@ -110,23 +126,33 @@ impl Segment {
 /// Ends each page at `page_rows`, or sooner if a column's strings pass the target size.
 fn cut_pages(
     schema: &FileSchema,
-    arrays: &[ArrayRef],
+    columns: &[Values],
+    rows: usize,
     page_rows: usize,
 ) -> Result<Vec<Range<usize>>> {
-    let strings: Vec<_> = (schema.columns.iter().zip(arrays))
-        .filter(|(column, _)| column.column_type.is_bytes())
-        .map(|(column, array)| (column, as_binary(array)))
+    let strings: Vec<_> = (schema.columns.iter().zip(columns))
+        .filter_map(|(column, values)| match values {
+            Values::Array(array) if column.column_type.is_bytes() => {
+                let is_key = schema.layout.order.iter().any(|key| key.column == column.id);
+                let target = if is_key { KEY_PAGE_BYTES_TARGET } else { PAGE_BYTES_TARGET };
+                Some((column, as_binary(array), target))
+            }
+            _ => None,
+        })
         .collect();
-    let rows = arrays.first().map_or(0, |array| array.len());
     let (mut pages, mut start) = (Vec::new(), 0);
     while start < rows {
         let mut end = rows.min(start + page_rows);
-        for (column, array) in &strings {
+        for (column, array, target) in &strings {
+            let lengths = array.views()[start..end].iter().map(|view| *view as u32 as usize);
+            if lengths.sum::<usize>() < *target {
+                continue;
+            }
             let mut bytes = 0;
             for (row, view) in (start..end).zip(&array.views()[start..]) {
                 let length = if array.is_valid(row) { *view as u32 as usize } else { 0 };
                 bytes += length;
-                if bytes < PAGE_BYTES_TARGET {
+                if bytes < *target {
                     continue;
                 }
                 if length > VALUE_BYTES_MAX {
@@ -147,13 +173,13 @@ fn cut_pages(
 
 fn encode_chunk(
     column: &Column,
-    array: &ArrayRef,
+    values: &Values,
     pages: &[Range<usize>],
     options: &WriteOptions,
     out: &mut Vec<u8>,
-) -> ChunkIndex {
-    let column_type = column.column_type;
-    let coder = ChunkCoder::choose(column_type, array, options.compression);
+) -> Result<ChunkIndex> {
+    let (column_type, array) = (column.column_type, values.carrier());
+    let coder = ChunkCoder::choose(column_type, values, options.compression);
     let codebook = coder.encode_codebook(out);
     out.align();
     let mut squeezer = Squeezer { compression: options.compression, pays: None };
@@ -181,9 +207,9 @@ fn encode_chunk(
             value_checksum: crc32fast::hash(&out[start..]),
         };
         out.align();
-        (info, Statistics::of(column_type, &page))
+        Ok((info, coder.statistics(column_type, &page, rows)?))
     };
-    ChunkIndex { codebook, pages: pages.iter().map(&mut encode_page).collect() }
+    Ok(ChunkIndex { codebook, pages: pages.iter().map(&mut encode_page).collect::<Result<_>>()? })
 }
 
 /// Applies zstd to the pages of one chunk.

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use crate::encoding::as_binary;
 use crate::limits::BOUND_BYTES_MAX;
-use crate::{ColumnType, Value};
+use crate::{ColumnType, Value, VectorLevel};
 
 /// What is known about one column in some rows. A missing bound means "unknown".
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -92,20 +92,29 @@ fn extremes(column_type: ColumnType, array: &dyn Array) -> Option<(Value, Value)
     }
 }
 
+#[inline(always)]
 fn min_max<T: Ord + Copy>(mut values: impl Iterator<Item = T>) -> Option<(T, T)> {
     let first = values.next()?;
     Some(values.fold((first, first), |(min, max), value| (min.min(value), max.max(value))))
+}
+
+/// The lowest and highest of the integers that `key` gives for an array's values.
+fn key_extremes<T: ArrowPrimitiveType, K: Ord + Copy>(
+    array: &dyn Array,
+    key: impl Fn(T::Native) -> K,
+) -> Option<(K, K)> {
+    let array = array.as_primitive::<T>();
+    match array.null_count() {
+        0 => VectorLevel::best().widen(|| min_max(array.values().iter().copied().map(key))),
+        _ => min_max(array.iter().flatten().map(key)),
+    }
 }
 
 fn int_extremes<T>(array: &dyn Array) -> Option<(Value, Value)>
 where
     T: ArrowPrimitiveType<Native: Ord + Into<i128>>,
 {
-    let array = array.as_primitive::<T>();
-    let (min, max) = match array.null_count() {
-        0 => min_max(array.values().iter().copied()),
-        _ => min_max(array.iter().flatten()),
-    }?;
+    let (min, max) = key_extremes::<T, _>(array, |int| int)?;
     Some((Value::Int(min.into()), Value::Int(max.into())))
 }
 
@@ -113,13 +122,10 @@ fn float_extremes<T>(array: &dyn Array) -> Option<(Value, Value)>
 where
     T: ArrowPrimitiveType<Native: Into<f64>>,
 {
-    let (mut min, mut max) = (f64::INFINITY, f64::NEG_INFINITY);
-    for value in array.as_primitive::<T>().iter().flatten().map(Into::into) {
-        if value.is_nan() {
-            return None;
-        }
-        (min, max) = (min.min(value), max.max(value));
-    }
+    // This orders a double's bits as its value, with NaNs at the ends, and is its own inverse.
+    let flip = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
+    let (min, max) = key_extremes::<T, _>(array, |value| flip(value.into().to_bits() as i64))?;
+    let [min, max] = [min, max].map(|key| f64::from_bits(flip(key) as u64));
     (min <= max).then_some((Value::Float(min), Value::Float(max)))
 }
 

@@ -1,40 +1,43 @@
 //! A flag for each of some rows or keys.
 
+use tenon_storage::VectorLevel;
+
 /// A fixed number of flags.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Bitmap {
-    /// Whole 64-bit words of flags, lowest first.
-    bytes: Vec<u8>,
+    /// The lowest flag first.
+    words: Vec<u64>,
     length: usize,
 }
 
 impl Bitmap {
     pub(crate) fn clear(length: usize) -> Self {
-        Self { bytes: vec![0; 8 * length.div_ceil(64)], length }
+        Self { words: vec![0; length.div_ceil(64)], length }
     }
 
-    pub(crate) fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn words_mut(&mut self) -> &mut [u64] {
+        &mut self.words
     }
 
     #[inline]
     pub(crate) fn set(&mut self, at: usize) {
-        self.bytes[at / 8] |= 1 << (at % 8);
+        self.words[at / 64] |= 1 << (at % 64);
     }
 
     #[inline]
     pub(crate) fn get(&self, at: usize) -> bool {
-        self.bytes[at / 8] & 1 << (at % 8) != 0
+        self.words[at / 64] & 1 << (at % 64) != 0
     }
 
     /// Sets the flags that are set in another bitmap of the same length.
     pub(crate) fn include(&mut self, other: &Self) {
-        self.bytes.iter_mut().zip(&other.bytes).for_each(|(own, other)| *own |= other);
+        self.words.iter_mut().zip(&other.words).for_each(|(own, other)| *own |= other);
     }
 
     /// How many flags are set.
     pub fn count(&self) -> usize {
-        self.words().map(|word| word.count_ones() as usize).sum()
+        VectorLevel::best().widen(|| self.words.iter().map(|word| word.count_ones() as usize).sum())
     }
 
     /// The positions of the flags that are set, or of those that are not.
@@ -42,17 +45,23 @@ impl Bitmap {
         let count = if set { self.count() } else { self.length - self.count() };
         // Each byte writes eight positions from a table, and keeps as many as it has flags.
         let (mut positions, mut filled) = (vec![0; count + 72], 0);
-        for (byte, first) in self.bytes.iter().zip((0..).step_by(8)) {
-            let (offsets, kept) = &OFFSETS[usize::from(if set { *byte } else { !byte })];
-            positions[filled..filled + 8].copy_from_slice(&offsets.map(|offset| first + offset));
-            filled += kept;
-        }
+        VectorLevel::best().widen(|| {
+            for (word, first) in self.words.iter().zip((0..).step_by(64)) {
+                let (bytes, room) =
+                    (if set { *word } else { !word }.to_le_bytes(), &mut positions[filled..]);
+                let mut kept = 0;
+                for (byte, first) in
+                    bytes.into_iter().zip([0, 8, 16, 24, 32, 40, 48, 56].map(|bit| first + bit))
+                {
+                    let (offsets, flags) = &OFFSETS[usize::from(byte)];
+                    room[kept..kept + 8].copy_from_slice(&offsets.map(|offset| first + offset));
+                    kept += flags;
+                }
+                filled += kept;
+            }
+        });
         positions.truncate(count);
         positions
-    }
-
-    fn words(&self) -> impl Iterator<Item = u64> {
-        self.bytes.as_chunks::<8>().0.iter().map(|word| u64::from_le_bytes(*word))
     }
 }
 

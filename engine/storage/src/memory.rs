@@ -71,7 +71,17 @@ impl Drop for Reservation {
 /// An array that is fit to be kept, and its size. Views keep whole pages alive, so a few strings
 /// out of a large buffer are copied.
 pub(crate) fn for_keeping(array: &ArrayRef) -> (ArrayRef, usize) {
-    let sparse = |used: usize| array.get_buffer_memory_size() > 2 * (used + 16 * array.len());
+    kept_within(array, 2)
+}
+
+/// The same, with the strings copied into their rows' order unless rows share them.
+pub(crate) fn for_keeping_in_order(array: &ArrayRef) -> (ArrayRef, usize) {
+    kept_within(array, 1)
+}
+
+/// Copies an array's strings if it takes at least `slack` times what the copy would.
+fn kept_within(array: &ArrayRef, slack: usize) -> (ArrayRef, usize) {
+    let sparse = |used: usize| array.get_buffer_memory_size() >= slack * (used + 16 * array.len());
     let array: ArrayRef = match array.data_type() {
         DataType::Utf8View if sparse(array.as_string_view().total_buffer_bytes_used()) => {
             Arc::new(array.as_string_view().gc())

@@ -1,23 +1,27 @@
 //! Strings that spell a date, or a date and a time, stored as days or seconds since the year 0.
 //! Only spellings that print back byte for byte are taken.
 
-use arrow_array::{Array, ArrayRef, BinaryViewArray};
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, ArrayRef, BinaryViewArray, Int64Array};
+use arrow_buffer::NullBuffer;
 
+use super::numbers::mapped;
 use super::packed::{Packed, Packer};
-use super::{fill_nulls, select};
+use super::select;
+use crate::ColumnType;
 use crate::error::{Result, ensure};
 use crate::kernels::views;
 use crate::page::Wanted;
 use crate::wire::{Put, Reader};
 
 const DATE_BYTES: usize = "2000-01-31".len();
-const DATE_TIME_BYTES: usize = "2000-01-31 23:59:59".len();
+pub(crate) const DATE_TIME_BYTES: usize = "2000-01-31 23:59:59".len();
 const SECONDS_IN_DAY: u64 = 86_400;
 /// Days from 0000-03-01, where the count starts, to 10000-01-01.
 const DAYS_MAX: u64 = 3_652_365;
 
 /// What stands between date and time; 0 if there is no time.
-type Separator = u8;
+pub(crate) type Separator = u8;
 
 /// Whether a chunk's first strings are dates, so that it needs no other codebook.
 pub(crate) fn seems_to_fit(strings: &BinaryViewArray) -> bool {
@@ -28,28 +32,39 @@ pub(crate) fn seems_to_fit(strings: &BinaryViewArray) -> bool {
 /// Writes a page, if every string in it has the first one's spelling.
 pub(crate) fn encode(strings: &BinaryViewArray, out: &mut Vec<u8>) -> bool {
     let separator = separator_of(strings);
-    let mut numbers = Vec::with_capacity(strings.len());
-    for string in strings {
-        let Some(number) = string.map_or(Some(0), |string| parse(string, separator)) else {
-            return false;
-        };
-        numbers.push(number);
-    }
-    if let Some(nulls) = strings.nulls() {
-        numbers =
-            fill_nulls((0..numbers.len()).map(|row| nulls.is_valid(row).then(|| numbers[row])));
-    }
+    parse_all(strings, separator).map(|numbers| encode_numbers(&numbers, separator, out)).is_some()
+}
+
+pub(crate) fn encode_numbers(numbers: &Int64Array, separator: Separator, out: &mut Vec<u8>) {
     out.u8(separator);
-    Packer::best(&numbers).encode(out);
-    true
+    Packer::best(&mapped::<Int64Type, _>(numbers, i64::from)).encode(out);
+}
+
+pub(crate) fn parse_all(strings: &BinaryViewArray, separator: Separator) -> Option<Int64Array> {
+    // A NULL takes its neighbour's number, so that it widens no range.
+    let mut last = parse(strings.iter().flatten().next()?, separator)?;
+    let mut numbers = vec![0; strings.len()];
+    for (number, string) in numbers.iter_mut().zip(strings) {
+        last = string.map_or(Some(last), |string| parse(string, separator))?;
+        *number = last;
+    }
+    Some(Int64Array::new(numbers.into(), strings.nulls().cloned()))
 }
 
 pub(crate) fn decode(values: &[u8], wanted: Wanted) -> Result<ArrayRef> {
     let mut reader = Reader::new(values);
     let separator = reader.u8()?;
-    ensure!(matches!(separator, 0 | b' ' | b'T'), "{separator} does not part a date from a time");
     let numbers = Packed::read(&mut reader, wanted.info.rows)?.decode::<u64>();
-    let numbers = select(numbers, wanted.selection);
+    print_all(&select(numbers, wanted.selection), separator, wanted.nulls, wanted.info.column_type)
+}
+
+pub(crate) fn print_all(
+    numbers: &[u64],
+    separator: Separator,
+    nulls: Option<NullBuffer>,
+    column_type: ColumnType,
+) -> Result<ArrayRef> {
+    ensure!(matches!(separator, 0 | b' ' | b'T'), "{separator} does not part a date from a time");
     let (width, unit) =
         if separator == 0 { (DATE_BYTES, 1) } else { (DATE_TIME_BYTES, SECONDS_IN_DAY) };
     let (first, last) = numbers.iter().fold((u64::MAX, 0), |(a, b), n| (a.min(*n), b.max(*n)));
@@ -63,21 +78,19 @@ pub(crate) fn decode(values: &[u8], wanted: Wanted) -> Result<ArrayRef> {
     };
     let mut text = vec![0; numbers.len() * width];
     if separator == 0 {
-        for (out, day) in text.as_chunks_mut::<DATE_BYTES>().0.iter_mut().zip(&numbers) {
+        for (out, day) in text.as_chunks_mut::<DATE_BYTES>().0.iter_mut().zip(numbers) {
             *out = date(*day);
         }
     } else {
-        for (out, seconds) in text.as_chunks_mut::<DATE_TIME_BYTES>().0.iter_mut().zip(&numbers) {
-            out[..DATE_BYTES].copy_from_slice(&date(seconds / SECONDS_IN_DAY));
-            out[DATE_BYTES] = separator;
-            out[DATE_BYTES + 1..].copy_from_slice(&print_time((seconds % SECONDS_IN_DAY) as u32));
+        for (out, seconds) in text.as_chunks_mut::<DATE_TIME_BYTES>().0.iter_mut().zip(numbers) {
+            *out = print_date_time(*seconds, separator, date);
         }
     }
     let ends: Vec<u32> = (1..=numbers.len() as u32).map(|row| row * width as u32).collect();
-    views::strings(text.into(), &ends, None, wanted.nulls, wanted.info.column_type)
+    views::strings(text.into(), &ends, None, nulls, column_type)
 }
 
-fn separator_of(strings: &BinaryViewArray) -> Separator {
+pub(crate) fn separator_of(strings: &BinaryViewArray) -> Separator {
     match strings.iter().flatten().next().and_then(|first| first.get(DATE_BYTES)) {
         Some(b'T') => b'T',
         Some(_) => b' ',
@@ -85,7 +98,7 @@ fn separator_of(strings: &BinaryViewArray) -> Separator {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn parse(text: &[u8], separator: Separator) -> Option<i64> {
     let (date, time) = text.split_first_chunk::<DATE_BYTES>()?;
     let days = parse_date(date)?;
@@ -133,7 +146,19 @@ fn fields(text: &[u8; 8], mark: u8) -> Option<[u32; 3]> {
     is_valid.then(|| [0, 24, 48].map(|shift| u32::from((pairs >> shift) as u8)))
 }
 
-fn print_date(days: u64) -> [u8; DATE_BYTES] {
+#[inline]
+pub(crate) fn print_date_time(
+    seconds: u64,
+    separator: Separator,
+    date: impl Fn(u64) -> [u8; DATE_BYTES],
+) -> [u8; DATE_TIME_BYTES] {
+    let mut text = [separator; DATE_TIME_BYTES];
+    text[..DATE_BYTES].copy_from_slice(&date(seconds / SECONDS_IN_DAY));
+    text[DATE_BYTES + 1..].copy_from_slice(&print_time((seconds % SECONDS_IN_DAY) as u32));
+    text
+}
+
+pub(crate) fn print_date(days: u64) -> [u8; DATE_BYTES] {
     let quarter_days = 4 * days as u32 + 3;
     let (century, in_century) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
     let (year, day_of_year) = (century * 100 + in_century / 1461, in_century % 1461 / 4);

@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
 use arrow_buffer::{Buffer, NullBuffer};
@@ -17,7 +18,7 @@ use crate::limits::{DICTIONARY_ENTRIES_MAX, PAGE_BYTES_TARGET};
 use crate::wire::{Put, Reader};
 
 /// After this many values, a chunk that has hardly repeated itself is given up.
-const TRIAL_VALUES: usize = 4096;
+pub(crate) const TRIAL_VALUES: usize = 4096;
 /// Arrow keeps strings up to this long inside their views.
 const INLINE_BYTES: u32 = 12;
 const NULL_CODE: u32 = u32::MAX;
@@ -58,7 +59,7 @@ impl Dictionary {
             table.insert_unique(hash(row), (view, row as u32, codes[row]), |e| hash(e.1 as usize));
             entries.push(strings.value(row));
             entry_bytes += view as u32 as usize;
-            let hopeless = seen >= TRIAL_VALUES && entries.len() > seen - seen / 32;
+            let hopeless = is_hopeless(entries.len(), seen);
             if hopeless || entries.len() > most_entries || entry_bytes > PAGE_BYTES_TARGET {
                 return None;
             }
@@ -71,12 +72,25 @@ impl Dictionary {
         plain::encode_strings(&self.entries, out);
     }
 
+    /// Each entry that some rows use, once.
+    pub fn entries_in(&self, rows: Range<usize>) -> ArrayRef {
+        let null = self.entries.len();
+        let mut is_used = vec![false; null + 1];
+        self.codes[rows].iter().for_each(|code| is_used[null.min(*code as usize)] = true);
+        let used = Vec::from_iter((0..null as u32).filter(|code| is_used[*code as usize]));
+        look_up(&(Arc::new(self.entries.clone()) as _), &used, None)
+    }
+
     /// A NULL row has the code after the last entry's.
     pub fn encode_codes(&self, rows: Range<usize>, out: &mut Vec<u8>) {
         let null = self.entries.len() as u32;
         let codes: Vec<i64> = self.codes[rows].iter().map(|code| null.min(*code).into()).collect();
         Packer::best(&codes).encode(out);
     }
+}
+
+pub(crate) fn is_hopeless(distinct: usize, seen: usize) -> bool {
+    seen >= TRIAL_VALUES && distinct > seen - seen / 32
 }
 
 /// The entries, and then a NULL.

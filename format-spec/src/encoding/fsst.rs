@@ -8,6 +8,7 @@ use fsst::Compressor;
 
 use super::packed::Packer;
 use super::plain;
+use crate::VectorLevel;
 use crate::error::{Result, ensure};
 use crate::kernels::{symbols, views};
 use crate::limits::PAGE_BYTES_MAX;
@@ -87,14 +88,16 @@ impl Symbols {
                 .map(|(ends, _)| parsed.get_or_init(|| ends))?,
         };
         let codes = &values[values.len() - code_ends.last().map_or(0, |end| *end as usize)..];
+        let level = VectorLevel::best();
         let (text, ends, selection) =
             match wanted.selection.and_then(|rows| symbols::pick(codes, code_ends, rows)) {
                 Some((codes, mut ends)) => {
-                    (self.0.expand(&codes, &mut ends, 8 * codes.len()), ends, None)
+                    (self.0.expand(level, &codes, &mut ends, 8 * codes.len()), ends, None)
                 }
                 None => {
                     let mut ends = code_ends.clone();
-                    let text = self.0.expand(codes, &mut ends, plain_bytes.min(8 * codes.len()));
+                    let text =
+                        self.0.expand(level, codes, &mut ends, plain_bytes.min(8 * codes.len()));
                     (text.filter(|text| text.len() == plain_bytes), ends, wanted.selection)
                 }
             };

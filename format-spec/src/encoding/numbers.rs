@@ -51,7 +51,7 @@ pub(crate) fn encode(column_type: ColumnType, page: &dyn Array, out: &mut Vec<u8
     encode_ints(&ints, plain_width(column_type), out)
 }
 
-fn mapped<T: ArrowPrimitiveType, U: Copy + Default>(
+pub(super) fn mapped<T: ArrowPrimitiveType, U: Copy + Default>(
     page: &dyn Array,
     map: impl Fn(T::Native) -> U + Copy,
 ) -> Vec<U> {

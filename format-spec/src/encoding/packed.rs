@@ -3,6 +3,7 @@
 //! A stream holds `base + step * n` for each packed `n`. In a delta stream those are the
 //! differences between neighbours. Each block of 256 has its own width, so an outlier costs little.
 
+use crate::VectorLevel;
 use crate::error::{Result, ensure};
 use crate::kernels::unpack::{BLOCK, Blocks, Lane, Line};
 use crate::wire::{Put, Reader};
@@ -46,7 +47,15 @@ impl Packer {
     }
 
     fn new(values: Vec<i64>) -> Self {
-        let base = values.iter().copied().min().unwrap_or(0);
+        VectorLevel::best().widen(
+            #[inline(always)]
+            || Self::measure(values),
+        )
+    }
+
+    #[inline(always)]
+    fn measure(values: Vec<i64>) -> Self {
+        let base = values.iter().fold(*values.first().unwrap_or(&0), |low, value| low.min(*value));
         let mut numbers: Vec<u64> =
             values.into_iter().map(|value| value.wrapping_sub(base) as u64).collect();
         let step = divide_by_common_factor(&mut numbers);
@@ -73,17 +82,38 @@ impl Packer {
         out.u64(self.base as u64);
         out.u64(self.step);
         out.extend_from_slice(&self.widths);
+        let mut packed = [0; 8 * BLOCK + 16];
         for (block, width) in self.numbers.chunks(BLOCK).zip(&self.widths) {
-            let (mut pending, mut bits) = (0u128, 0);
-            for number in block {
-                pending |= u128::from(*number) << bits;
-                bits += u32::from(*width);
-                if bits >= 64 {
-                    out.u64(pending as u64);
-                    (pending, bits) = (pending >> 64, bits - 64);
-                }
+            let width = usize::from(*width);
+            pack_block(block, width, &mut packed);
+            out.extend_from_slice(&packed[..(block.len() * width).div_ceil(8)]);
+        }
+    }
+}
+
+/// Every step writes a whole word and moves on by its full bytes, so none takes a branch.
+fn pack_block(numbers: &[u64], width: usize, packed: &mut [u8; 8 * BLOCK + 16]) {
+    let (mut pending, mut bits, mut at) = (0, 0, 0);
+    let mut put = |number: u64, width: usize| {
+        pending |= number << bits;
+        packed[at..at + 8].copy_from_slice(&u64::to_le_bytes(pending));
+        bits += width;
+        (at, pending, bits) = (at + bits / 8, pending >> (bits / 8 * 8), bits % 8);
+    };
+    match width {
+        ..=14 => {
+            let (fours, rest) = numbers.as_chunks::<4>();
+            for [a, b, c, d] in fours {
+                put(a | b << width | (c | d << width) << (2 * width), 4 * width);
             }
-            out.extend_from_slice(&pending.to_le_bytes()[..bits.div_ceil(8) as usize]);
+            rest.iter().for_each(|number| put(*number, width));
+        }
+        15..=56 => numbers.iter().for_each(|number| put(*number, width)),
+        _ => {
+            for number in numbers {
+                put(number & u64::from(u32::MAX), 32);
+                put(number >> 32, width - 32);
+            }
         }
     }
 }
@@ -117,7 +147,7 @@ impl<'a> Packed<'a> {
     pub fn running_totals(&self) -> Vec<u32> {
         if self.line.start.is_none() {
             return u32::unpack(
-                crate::VectorLevel::best(),
+                VectorLevel::best(),
                 &self.blocks,
                 Line { start: Some(0), ..self.line },
             );
@@ -132,7 +162,7 @@ impl<'a> Packed<'a> {
 
     /// The values, cut to the width of `T`.
     pub fn decode<T: Lane>(&self) -> Vec<T> {
-        T::unpack(crate::VectorLevel::best(), &self.blocks, self.line)
+        T::unpack(VectorLevel::best(), &self.blocks, self.line)
     }
 }
 
@@ -191,7 +221,6 @@ mod tests {
     use quickcheck::{Gen, QuickCheck};
 
     use super::*;
-    use crate::VectorLevel;
 
     #[test]
     fn every_level_unpacks_every_width() {

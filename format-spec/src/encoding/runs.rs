@@ -1,6 +1,7 @@
 //! Runs of equal numbers: one value for each, and a sparse list of those that repeat.
 
 use super::packed::{Packed, Packer};
+use crate::copy_padded;
 use crate::error::{Result, ensure};
 use crate::kernels::unpack::Lane;
 use crate::wire::{Put, Reader};
@@ -79,13 +80,21 @@ pub(super) fn decode<T: Lane>(bytes: &[u8], rows: usize) -> Result<(Vec<T>, Vec<
 
 /// One value for each row.
 pub(super) fn expand<T: Copy>(values: &[T], repeats: &[Repeat], rows: usize) -> Vec<T> {
-    let (mut expanded, mut copied) = (Vec::with_capacity(rows), 0);
+    /// Most stretches are no longer, and writing this many takes no call. The next overwrites the excess.
+    const USUAL: usize = 16;
+    let Some(first) = values.first() else { return Vec::new() };
+    let (mut expanded, mut filled, mut copied) = (vec![*first; rows + USUAL], 0, 0);
     for repeat in repeats {
-        let run = repeat.run as usize;
-        expanded.extend_from_slice(&values[copied..run]);
-        expanded.resize(expanded.len() + repeat.extra as usize, values[run]);
-        copied = run;
+        let (run, extra) = (repeat.run as usize, repeat.extra as usize);
+        copy_padded::<USUAL, _>(&values[copied..], &mut expanded[filled..], run - copied);
+        filled += run - copied;
+        expanded[filled..][..USUAL].fill(values[run]);
+        if extra > USUAL {
+            expanded[filled..][..extra].fill(values[run]);
+        }
+        (filled, copied) = (filled + extra, run);
     }
+    expanded.truncate(filled);
     expanded.extend_from_slice(&values[copied..]);
     expanded
 }

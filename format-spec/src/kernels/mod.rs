@@ -2,6 +2,8 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod symbols;
+#[cfg(target_arch = "x86_64")]
+mod symbols_x86;
 pub(crate) mod unpack;
 #[cfg(target_arch = "x86_64")]
 mod unpack_x86;
@@ -44,7 +46,7 @@ impl VectorLevel {
             .map(Self)
     }
 
-    /// Whether AVX2, BMI2 and POPCNT may be used.
+    /// Whether AVX2, BMI1, BMI2 and POPCNT may be used.
     pub fn has_avx2(self) -> bool {
         self.0 >= Level::Avx2
     }
@@ -54,7 +56,7 @@ impl VectorLevel {
     pub fn widen<T>(self, plain_loop: impl FnOnce() -> T) -> T {
         #[cfg(target_arch = "x86_64")]
         if self.has_avx2() {
-            #[target_feature(enable = "avx2")]
+            #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
             fn with_avx2<T>(plain_loop: impl FnOnce() -> T) -> T {
                 plain_loop()
             }
@@ -64,7 +66,7 @@ impl VectorLevel {
         plain_loop()
     }
 
-    /// Whether AVX-512 F, BW, VL and VBMI may be used too.
+    /// Whether AVX-512 F, BW, VL, VBMI and VBMI2 may be used too.
     pub fn has_avx512(self) -> bool {
         self.0 >= Level::Avx512
     }
@@ -89,13 +91,28 @@ pub fn prefetch<T>(value: &T) {
     let _ = value;
 }
 
+/// Copies the first `length` values, and perhaps what follows them up to `USUAL`. Copying a fixed
+/// number takes no call and no branch on the length.
+#[inline(always)]
+pub fn copy_padded<const USUAL: usize, T: Copy>(from: &[T], to: &mut [T], length: usize) {
+    // Inlined, the two copies would be merged into one call.
+    #[inline(never)]
+    fn exactly<T: Copy>(from: &[T], to: &mut [T], length: usize) {
+        to[..length].copy_from_slice(&from[..length]);
+    }
+    match (from.first_chunk::<USUAL>(), to.first_chunk_mut()) {
+        (Some(from), Some(to)) if length <= USUAL => *to = *from,
+        _ => exactly(from, to, length),
+    }
+}
+
 fn detect() -> Level {
     #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;
-        if has!("avx2") && has!("bmi2") && has!("popcnt") {
+        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt") {
             let wide =
-                has!("avx512f") && has!("avx512bw") && has!("avx512vl") && has!("avx512vbmi");
+                has!("avx512bw") && has!("avx512vl") && has!("avx512vbmi") && has!("avx512vbmi2");
             return if wide { Level::Avx512 } else { Level::Avx2 };
         }
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use arrow::compute::{concat, nullif, take};
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray, UInt32Array};
+use arrow_array::{Array, ArrayRef, BinaryViewArray, BooleanArray, StringViewArray, UInt32Array};
 use tenon_format::limits::{PAGE_BYTES_TARGET, PAGE_ROWS_MAX, VALUE_BYTES_MAX};
 use tenon_format::{
-    Column, ColumnType, Compression, Encoding, Error, FileSchema, Page, Value, WriteOptions,
-    decode_file, encode_file,
+    Column, ColumnType, Compression, Encoding, Error, FileEncoder, FileSchema, Page, Segment,
+    Times, Value, Values, WriteOptions, decode_file, encode_file,
 };
 
 use crate::data::*;
@@ -180,4 +180,27 @@ fn a_long_string_that_is_picked_again_and_again_is_expanded_once() {
     let (picked, largest) = crate::allocations::watch(|| page.decode_rows(&[0; 200]).unwrap());
     assert_eq!((info.encoding, values(&picked)), (Encoding::Fsst, vec![strings[0].clone(); 200]));
     assert!(largest < 200_000, "{largest} bytes were allocated");
+}
+
+#[test]
+fn parsed_times_are_stored_as_their_strings_would_be() {
+    for distinct in [3, 9000] {
+        let time = |row: u32| {
+            let second = row * 7919 % distinct;
+            let (hour, minute) = (second / 3600, second / 60 % 60);
+            (!row.is_multiple_of(11) && !(500..1500).contains(&row))
+                .then(|| format!("2027-01-02T{hour:02}:{minute:02}:{:02}", second % 60))
+        };
+        let strings: ArrayRef = Arc::new(StringViewArray::from_iter((0..9000).map(time)));
+        let schema = FileSchema::unordered(vec![Column::new(0, "at", ColumnType::String)]);
+        let options = WriteOptions { page_rows: 500, ..WriteOptions::default() };
+        let file = |values| {
+            let (mut encoder, _) = FileEncoder::start(schema.clone()).unwrap();
+            let segment = encoder.append(Segment::encode(&schema, vec![values], &options).unwrap());
+            (segment, encoder.finish().unwrap())
+        };
+        let times = Times::parse(&strings).unwrap();
+        assert_eq!(&times.print(ColumnType::String).unwrap(), &strings);
+        assert!(file(Values::Times(times)) == file(Values::Array(strings)));
+    }
 }

@@ -2,7 +2,10 @@
 //! moves past whichever block ends first.
 
 use std::arch::x86_64::*;
+use std::arch::{asm, is_x86_feature_detected as has};
+use std::ops::BitOrAssign;
 
+use bytemuck::Pod;
 use tenon_storage::VectorLevel;
 
 use super::{MergeKey, find_scalar};
@@ -11,8 +14,6 @@ use crate::bitmap::OFFSETS;
 
 /// A step waits for the loads that the last one chose, so this many merges take turns.
 const LANES: usize = 4;
-/// Keys in a block of the list that is flagged, so that its flags are one byte.
-const OWN: usize = 8;
 
 impl MergeKey for i32 {
     fn find_with_vectors(
@@ -21,12 +22,18 @@ impl MergeKey for i32 {
         other: &[i32],
         found: &mut Bitmap,
     ) -> bool {
-        // AVX-512 compares into masks, which makes its form of this kernel no faster.
-        if level.has_avx2() {
-            // SAFETY: a level exists only where its instructions do.
-            unsafe { avx2_32(own, other, found) };
+        // Only AMD's processors have SSE4a, and only theirs intersect vectors quickly. Elsewhere
+        // AVX-512 is no faster here, since it compares into masks.
+        let intersects = || has!("avx512vp2intersect") && has!("sse4a");
+        // SAFETY: a level exists only where its instructions do.
+        unsafe {
+            match level {
+                _ if level.has_avx512() && intersects() => avx512_32(own, other, found),
+                _ if level.has_avx2() => avx2_32(own, other, found),
+                _ => return false,
+            }
         }
-        level.has_avx2()
+        true
     }
 }
 
@@ -57,9 +64,8 @@ fn narrowed(lists: [&[i64]; 2]) -> Option<[Vec<i32>; 2]> {
     let low = *lists[0].first()?.min(lists[1].first()?);
     let high = *lists[0].last()?.max(lists[1].last()?);
     let narrow = |key: &i64| (key.wrapping_sub(low) as i32).wrapping_add(i32::MIN);
-    u32::try_from(high.abs_diff(low))
-        .is_ok()
-        .then(|| lists.map(|list| list.iter().map(narrow).collect()))
+    let narrowed = |list: &[i64]| VectorLevel::best().widen(|| list.iter().map(narrow).collect());
+    u32::try_from(high.abs_diff(low)).is_ok().then(|| lists.map(narrowed))
 }
 
 /// Eight binary searches at once, each for the one of eight pairs of keys that could hold its key.
@@ -82,6 +88,29 @@ fn avx2_32(own: &[i32], other: &[i32], found: &mut Bitmap) {
         let equals = |keys| _mm256_cmpeq_epi32(own, _mm256_permutevar8x32_epi32(keys, pair));
         _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_or_si256(equals(firsts), equals(lasts))))
             as u8
+    });
+}
+
+#[target_feature(enable = "avx512f,avx512vp2intersect")]
+fn avx512_32(own: &[i32], other: &[i32], found: &mut Bitmap) {
+    merge_blocks(own, other, found, |own: &[i32; 16], other: &[i32; 32]| {
+        let (own, [low, high]): (__m512i, [__m512i; 2]) =
+            (bytemuck::cast(*own), bytemuck::cast(*other));
+        let flags: u32;
+        // SAFETY: this reads and writes only the registers that it names. The instruction has no
+        // stable intrinsic.
+        unsafe {
+            asm!(
+                "vp2intersectd k2, {own}, {low}",
+                "vp2intersectd k4, {own}, {high}",
+                "korw k2, k2, k4",
+                "kmovw {flags:e}, k2",
+                own = in(zmm_reg) own, low = in(zmm_reg) low, high = in(zmm_reg) high,
+                flags = lateout(reg) flags, out("k2") _, out("k3") _, out("k4") _, out("k5") _,
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        flags as u16
     });
 }
 
@@ -157,14 +186,14 @@ struct Lane {
 
 /// `compare` gives a bit for each key of the first block that the second has.
 #[inline(always)]
-fn merge_blocks<T: Ord + Copy, const OTHER: usize>(
+fn merge_blocks<T: Ord + Copy, Flags: Pod + BitOrAssign, const OWN: usize, const OTHER: usize>(
     own: &[T],
     other: &[T],
     found: &mut Bitmap,
-    compare: impl Fn(&[T; OWN], &[T; OTHER]) -> u8,
+    compare: impl Fn(&[T; OWN], &[T; OTHER]) -> Flags,
 ) {
     let (own_blocks, other_blocks) = (own.as_chunks::<OWN>().0, other.as_chunks::<OTHER>().0);
-    let flags = &mut found.bytes_mut()[..own_blocks.len()];
+    let flags = &mut bytemuck::cast_slice_mut::<_, Flags>(found.words_mut())[..own_blocks.len()];
     let mut lanes: [Lane; LANES] = std::array::from_fn(|lane| {
         let [own, own_end] = [lane, lane + 1].map(|lane| own_blocks.len() * lane / LANES);
         let before =

@@ -11,7 +11,7 @@ use arrow::buffer::ScalarBuffer;
 pub(crate) use common::common_keys;
 pub(crate) use encoder::KeyEncoder;
 pub(crate) use index::{ABSENT, KeyIndex};
-use tenon_storage::Repeat;
+use tenon_storage::{Repeat, VectorLevel};
 
 use crate::kernels::first_not;
 
@@ -200,7 +200,8 @@ impl Keys {
         fn of_ints<T: arrow::datatypes::ArrowNativeType>(
             keys: ScalarBuffer<T>,
         ) -> (ScalarBuffer<T>, Vec<Repeat>) {
-            if !keys.windows(2).fold(false, |any, pair| any | (pair[0] == pair[1])) {
+            let neighbours = keys.iter().zip(keys.get(1..).unwrap_or_default());
+            if !VectorLevel::best().widen(|| neighbours.fold(false, |any, (a, b)| any | (a == b))) {
                 return (keys, Vec::new());
             }
             let (values, repeats) = Repeat::find(&keys);

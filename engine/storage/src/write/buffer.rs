@@ -1,19 +1,21 @@
-//! Rows waiting to be written. Batches are kept whole, and only their rows' addresses are
-//! dealt and sorted, so each value is moved once.
+//! Rows waiting to be written. Each batch is put in order while it is in the cache, so that the
+//! rows for one destination are one stretch of it.
 
 use std::collections::BTreeMap;
 
 use arrow::array::ArrayRef;
-use tenon_format::Value;
+use tenon_format::{Value, Values};
 
-use super::gather::{Kept, gather, value_at};
+use super::cuts::Stretches;
+use super::gather::{gather, gather_array};
+use super::kept::Kept;
 use super::router::Routes;
 use super::sort::sort_rows;
 use crate::{Engine, OrderedBy, Partition, Reservation, Result};
 
 /// An address is a batch's number and then a row's, in 16 bits each.
 pub(super) const BATCH_ROWS_MAX: usize = 1 << 16;
-const BATCHES_MAX: usize = 1 << 16;
+const BATCHES_MAX: usize = (1 << 16) - 1;
 
 /// Where rows go: one file of a table, or one group of a shuffle.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,12 +24,12 @@ pub(super) struct Destination {
     pub bucket: u32,
 }
 
-/// The addresses of each destination's rows.
-pub(super) type Dealt = Vec<(Destination, Vec<u32>)>;
+/// Where each destination's rows are.
+pub(super) type Dealt = Vec<(Destination, Stretches)>;
 
 pub(super) struct Buffer {
     pub batches: Batches,
-    addresses: BTreeMap<Partition, BTreeMap<u32, Vec<u32>>>,
+    stretches: BTreeMap<Partition, BTreeMap<u32, Stretches>>,
 }
 
 /// Values, by address.
@@ -35,36 +37,38 @@ pub(super) struct Batches {
     /// For each column, its values in each batch.
     columns: Vec<Vec<Kept>>,
     count: usize,
+    pub order: Vec<OrderedBy>,
     pub rows: usize,
     pub memory: Reservation,
 }
 
 impl Buffer {
-    pub fn new(engine: &Engine, columns: usize) -> Self {
-        let memory = engine.memory().reservation();
+    pub fn new(engine: &Engine, columns: usize, order: &[OrderedBy]) -> Self {
         let batches = Batches {
             columns: (0..columns).map(|_| Vec::new()).collect(),
             count: 0,
+            order: order.to_vec(),
             rows: 0,
-            memory,
+            memory: engine.memory().reservation(),
         };
-        Self { batches, addresses: BTreeMap::new() }
+        Self { batches, stretches: BTreeMap::new() }
     }
 
-    pub fn push(&mut self, columns: Vec<Kept>, rows: usize, routes: &Routes) {
+    /// Takes a batch whose rows are in the order of their routes.
+    pub fn push(&mut self, columns: Vec<Kept>, routes: &Routes) {
         let batches = &mut self.batches;
         let base = (batches.count * BATCH_ROWS_MAX) as u32;
-        for (partition, bucket, rows) in routes.groups() {
-            let partition = &routes.partitions[partition];
-            let buckets = match self.addresses.get_mut(partition) {
+        for (partition, bucket, rows) in &routes.groups {
+            let partition = &routes.partitions[*partition];
+            let buckets = match self.stretches.get_mut(partition) {
                 Some(buckets) => buckets,
-                None => self.addresses.entry(partition.clone()).or_default(),
+                None => self.stretches.entry(partition.clone()).or_default(),
             };
-            buckets.entry(bucket).or_default().extend(rows.map(|row| base + row));
+            buckets.entry(*bucket).or_default().push(base + rows.start..base + rows.end);
         }
         batches.columns.iter_mut().zip(columns).for_each(|(kept, array)| kept.push(array));
         batches.count += 1;
-        batches.rows += rows;
+        batches.rows += routes.rows.len();
     }
 
     pub fn is_out_of_addresses(&self) -> bool {
@@ -72,24 +76,16 @@ impl Buffer {
     }
 
     pub fn destinations(&self) -> usize {
-        self.addresses.values().map(BTreeMap::len).sum()
+        self.stretches.values().map(BTreeMap::len).sum()
     }
 
-    /// Sorts each destination's rows, on all threads.
-    pub fn sort(self, engine: &Engine, order: &[OrderedBy]) -> Result<(Batches, Dealt)> {
-        let dealt = self.addresses.into_iter().flat_map(|(partition, buckets)| {
+    pub fn deal(self) -> (Batches, Dealt) {
+        let dealt = self.stretches.into_iter().flat_map(|(partition, buckets)| {
             let place =
                 move |(bucket, rows)| (Destination { partition: partition.clone(), bucket }, rows);
             buckets.into_iter().map(place)
         });
-        if order.is_empty() {
-            return Ok((self.batches, dealt.collect()));
-        }
-        let dealt = engine.map(dealt.collect(), |(destination, mut rows): (_, Vec<u32>), _| {
-            sort_rows(&mut rows, order, |column, rows| self.batches.gather(column, rows))?;
-            Ok((destination, rows))
-        })?;
-        Ok((self.batches, dealt))
+        (self.batches, dealt.collect())
     }
 }
 
@@ -98,17 +94,24 @@ impl Batches {
         self.columns.len()
     }
 
+    /// Sorts ascending addresses by their rows' keys.
+    pub fn sorted(&self, mut addresses: Vec<u32>) -> Result<Vec<u32>> {
+        sort_rows(&mut addresses, &self.order, |column, rows| self.gather(column, rows))?;
+        Ok(addresses)
+    }
+
     pub fn value(&self, column: usize, address: u32) -> Result<Value> {
-        value_at(&self.columns[column], address)
+        let (batch, row) = split(address);
+        Ok(Value::at(&gather_array(&self.columns[column][batch..=batch], &[row as u32])?, 0))
     }
 
     /// A column's values at these addresses.
     pub fn gather(&self, column: usize, addresses: &[u32]) -> Result<ArrayRef> {
-        gather(&self.columns[column], addresses)
+        gather_array(&self.columns[column], addresses)
     }
 
-    pub fn gather_all(&self, addresses: &[u32]) -> Result<Vec<ArrayRef>> {
-        (0..self.width()).map(|column| self.gather(column, addresses)).collect()
+    pub fn gather_all(&self, addresses: &[u32]) -> Result<Vec<Values>> {
+        self.columns.iter().map(|column| gather(column, addresses)).collect()
     }
 }
 

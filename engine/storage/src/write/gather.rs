@@ -1,95 +1,34 @@
-//! Columns of buffered batches, kept so that rows can be fetched from all over them.
-//!
-//! Nearly every fetch misses the cache, so each is started well before its value is needed. Short
-//! strings are kept in slots of one size, where a fetch is one miss and there is no view to store.
+//! Fetching a column's values from all over the buffered batches.
 
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryViewArray, PrimitiveArray,
-    downcast_primitive,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, Int64Array, PrimitiveArray, downcast_primitive,
+    new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{concat, interleave};
-use tenon_format::{ColumnType, Value, as_binary, prefetch, strings_end_to_end};
+use tenon_format::{ColumnType, Times, Values, prefetch, strings_end_to_end};
 
 use super::buffer::split;
-use super::packing::stored_as;
-use crate::Result;
+use super::kept::{Kept, SLOT_BYTES_MAX, Strings};
 use crate::error::invalid;
-use crate::memory::for_keeping;
+use crate::{Error, Result};
 
 /// How many rows ahead a fetch is started.
-const LOOKAHEAD: usize = 16;
-/// A slot is a length and a string of under this many bytes. All are copied as this many, which
-/// takes no call and no branch.
-const SLOT_BYTES_MAX: usize = 32;
+const LOOKAHEAD: usize = 96;
 
-/// One column of one batch.
-pub(super) enum Kept {
-    Array(ArrayRef),
-    Strings { of: ColumnType, nulls: Option<NullBuffer>, strings: Strings },
-}
-
-pub(super) enum Strings {
-    Slots { bytes: Vec<u8>, slot_bytes: usize },
-    Views(BinaryViewArray),
-}
-
-impl Kept {
-    /// Keeps an array, and returns the memory that this takes.
-    pub fn new(array: &ArrayRef, will_be_scattered: bool) -> (Self, usize) {
-        let Some(of) = stored_as(array.data_type()).filter(|of| of.is_bytes() && will_be_scattered)
-        else {
-            let (array, bytes) = for_keeping(array);
-            return (Self::Array(array), bytes);
-        };
-        let (views, nulls) =
-            (as_binary(array), array.nulls().filter(|nulls| nulls.null_count() > 0).cloned());
-        let slot_bytes = 1 + views.lengths().max().unwrap_or(0) as usize;
-        if slot_bytes > SLOT_BYTES_MAX {
-            let (array, bytes) = for_keeping(array);
-            return (
-                Self::Strings { of, nulls, strings: Strings::Views(as_binary(&array)) },
-                bytes,
-            );
-        }
-        let mut bytes = vec![0; views.len() * slot_bytes + SLOT_BYTES_MAX];
-        for (row, view) in views.views().iter().enumerate() {
-            let (slot, length) =
-                (&mut bytes[row * slot_bytes..][..SLOT_BYTES_MAX], *view as u32 as usize);
-            slot[0] = length as u8;
-            if length <= 12 {
-                slot[1..13].copy_from_slice(&view.to_le_bytes()[4..]);
-            } else {
-                let text =
-                    &views.data_buffers()[(view >> 64) as u32 as usize][(view >> 96) as usize..];
-                match text.first_chunk::<{ SLOT_BYTES_MAX - 1 }>() {
-                    Some(padded) => slot[1..].copy_from_slice(padded),
-                    None => slot[1..=length].copy_from_slice(&text[..length]),
-                }
-            }
-        }
-        let size = bytes.len();
-        (Self::Strings { of, nulls, strings: Strings::Slots { bytes, slot_bytes } }, size)
-    }
-
-    fn nulls(&self) -> Option<&NullBuffer> {
-        match self {
-            Self::Array(array) => array.nulls().filter(|nulls| nulls.null_count() > 0),
-            Self::Strings { nulls, .. } => nulls.as_ref(),
-        }
+/// The values at some addresses, as an array of the column's type.
+pub(super) fn gather_array(column: &[Kept], addresses: &[u32]) -> Result<ArrayRef> {
+    match (gather(column, addresses)?, &column[0]) {
+        (Values::Array(array), _) => Ok(array),
+        (Values::Times(times), Kept::Strings { of, .. }) => times.print(*of).map_err(unfit),
+        (Values::Times(_), Kept::Array(_)) => unreachable!("only strings are kept as times"),
     }
 }
 
-/// The value at an address.
-pub(super) fn value_at(column: &[Kept], address: u32) -> Result<Value> {
-    let (batch, row) = split(address);
-    Ok(Value::at(&gather(&column[batch..=batch], &[row as u32])?, 0))
-}
-
-/// The values at some addresses. All of a column's batches are kept the same way.
-pub(super) fn gather(column: &[Kept], addresses: &[u32]) -> Result<ArrayRef> {
+/// The values at some addresses. A column's batches are all arrays, or all strings.
+pub(super) fn gather(column: &[Kept], addresses: &[u32]) -> Result<Values> {
     let (mut arrays, mut strings) = (Vec::new(), Vec::new());
     for kept in column {
         match kept {
@@ -97,9 +36,25 @@ pub(super) fn gather(column: &[Kept], addresses: &[u32]) -> Result<ArrayRef> {
             Kept::Strings { strings: own, .. } => strings.push(own),
         }
     }
-    if let Some(Kept::Strings { of, .. }) = column.first() {
-        return gather_strings(&strings, *of, addresses, gather_nulls(column, addresses));
+    let nulls = || gather_nulls(column, addresses);
+    let Some(Kept::Strings { of, .. }) = column.first() else {
+        return gather_arrays(&arrays, addresses, nulls).map(Values::Array);
+    };
+    let nulls = nulls();
+    if nulls.as_ref().is_some_and(|nulls| nulls.null_count() == addresses.len()) {
+        return Ok(Values::Array(new_null_array(&of.data_type(), addresses.len())));
     }
+    match gather_times(&strings, addresses, &nulls) {
+        Some(times) => Ok(Values::Times(times)),
+        None => gather_strings(&strings, *of, addresses, nulls).map(Values::Array),
+    }
+}
+
+fn gather_arrays(
+    arrays: &[&dyn Array],
+    addresses: &[u32],
+    nulls: impl Fn() -> Option<NullBuffer>,
+) -> Result<ArrayRef> {
     let stretches = addresses.chunk_by(|a, b| b.wrapping_sub(*a) == 1 && split(*b).1 > 0);
     if !addresses.is_empty() && stretches.clone().nth(addresses.len() / 64 + 1).is_none() {
         let slice =
@@ -109,12 +64,12 @@ pub(super) fn gather(column: &[Kept], addresses: &[u32]) -> Result<ArrayRef> {
     }
     macro_rules! numbers {
         ($type:ty) => {
-            gather_numbers::<$type>(&arrays, addresses, gather_nulls(column, addresses))
+            gather_numbers::<$type>(arrays, addresses, nulls())
         };
     }
     Ok(downcast_primitive! {
         arrays[0].data_type() => (numbers),
-        _ => interleave(&arrays, &Vec::from_iter(addresses.iter().copied().map(split)))?,
+        _ => interleave(arrays, &Vec::from_iter(addresses.iter().copied().map(split)))?,
     })
 }
 
@@ -125,12 +80,7 @@ fn gather_numbers<T: ArrowPrimitiveType>(
 ) -> ArrayRef {
     let batches: Vec<&[T::Native]> =
         arrays.iter().map(|array| &array.as_primitive::<T>().values()[..]).collect();
-    let at = |address: &u32| &batches[split(*address).0][split(*address).1];
-    let fetch = |(number, address): (usize, &u32)| {
-        addresses.get(number + LOOKAHEAD).map(at).into_iter().for_each(prefetch);
-        *at(address)
-    };
-    let values = Vec::from_iter(addresses.iter().enumerate().map(fetch));
+    let values = fetch_each(addresses, |batch, row| &batches[batch][row], |_, value| *value);
     Arc::new(
         PrimitiveArray::<T>::new(values.into(), nulls)
             .with_data_type(arrays[0].data_type().clone()),
@@ -152,47 +102,111 @@ fn gather_nulls(column: &[Kept], addresses: &[u32]) -> Option<NullBuffer> {
         .then(|| BooleanBuffer::collect_bool(addresses.len(), is_valid).into())
 }
 
+/// Maps what lies at each address, which is asked for some rows before it is needed.
+#[inline]
+fn fetch_each<'a, T: 'a, U>(
+    addresses: &[u32],
+    locate: impl Fn(usize, usize) -> &'a T,
+    mut map: impl FnMut(usize, &T) -> U,
+) -> Vec<U> {
+    let fetch = |(number, address): (usize, &u32)| {
+        let (batch, row) = split(addresses[(number + LOOKAHEAD).min(addresses.len() - 1)]);
+        prefetch(locate(batch, row));
+        let (batch, row) = split(*address);
+        map(batch, locate(batch, row))
+    };
+    addresses.iter().enumerate().map(fetch).collect()
+}
+
+/// The rows as times, if every batch holds times of one spelling.
+fn gather_times(
+    batches: &[&Strings],
+    addresses: &[u32],
+    nulls: &Option<NullBuffer>,
+) -> Option<Times> {
+    let Strings::Times { separator, .. } = *batches[0] else { return None };
+    let batches = batches.iter().map(|batch| match batch {
+        Strings::Times { first_second, later, separator: own } if *own == separator => {
+            Some((*first_second, &later[..]))
+        }
+        _ => None,
+    });
+    let batches = batches.collect::<Option<Vec<_>>>()?;
+    let seconds = fetch_each(
+        addresses,
+        |batch, row| &batches[batch].1[row],
+        |batch, later| batches[batch].0 + i64::from(*later),
+    );
+    Some(Times { seconds: Int64Array::new(seconds.into(), nulls.clone()), separator })
+}
+
 fn gather_strings(
     batches: &[&Strings],
     of: ColumnType,
     addresses: &[u32],
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    if nulls.as_ref().is_some_and(|nulls| nulls.null_count() == addresses.len()) {
-        return Ok(arrow::array::new_null_array(&of.data_type(), addresses.len()));
-    }
+    let slots = batches.iter().map(|batch| match batch {
+        Strings::Slots { bytes, slot_bytes } => Some((&bytes[..], *slot_bytes)),
+        _ => None,
+    });
+    let (text, ends) = match slots.collect::<Option<Vec<_>>>() {
+        Some(slots) => from_slots(&slots, addresses),
+        None => from_any(batches, addresses)?,
+    };
+    strings_end_to_end(text.into(), &ends, nulls, of).map_err(unfit)
+}
+
+/// The strings end to end, and where each ends.
+fn from_slots(batches: &[(&[u8], usize)], addresses: &[u32]) -> (Vec<u8>, Vec<u32>) {
+    let longest = batches.iter().map(|(_, slot_bytes)| *slot_bytes).max().unwrap_or(0);
+    let (mut text, mut end) = (vec![0; addresses.len() * longest + SLOT_BYTES_MAX], 0);
+    let slot = |batch: usize, row: usize| -> &[u8; SLOT_BYTES_MAX + 1] {
+        let (bytes, slot_bytes) = batches[batch];
+        // The slot after this one is in a line that the batch's next row will need.
+        prefetch(&bytes[row * slot_bytes + SLOT_BYTES_MAX]);
+        bytes[row * slot_bytes..].first_chunk().expect("slack follows the last slot")
+    };
+    let ends = fetch_each(addresses, slot, |_, [length, padded @ ..]| {
+        text[end..][..SLOT_BYTES_MAX].copy_from_slice(padded);
+        end += usize::from(*length);
+        end as u32
+    });
+    text.truncate(end);
+    (text, ends)
+}
+
+/// The same for batches that are kept in any ways.
+fn from_any(batches: &[&Strings], addresses: &[u32]) -> Result<(Vec<u8>, Vec<u32>)> {
     let at = |number: usize| {
         addresses.get(number).map(|address| (batches[split(*address).0], split(*address).1))
     };
-    let (mut text, mut ends) =
-        (Vec::with_capacity(addresses.len() * 24), Vec::with_capacity(addresses.len()));
-    for number in 0..addresses.len() {
-        match at(number + 2 * LOOKAHEAD) {
-            Some((Strings::Slots { bytes, slot_bytes }, row)) => {
-                [0, *slot_bytes]
-                    .into_iter()
-                    .for_each(|end| prefetch(&bytes[row * slot_bytes + end]));
-            }
-            Some((Strings::Views(views), row)) => prefetch(&views.views()[row]),
-            None => {}
+    let (mut text, mut ends) = (Vec::new(), Vec::with_capacity(addresses.len()));
+    for (number, (batch, row)) in (0..).map_while(at).enumerate() {
+        if let Some((Strings::Views(views), row)) = at(number + 2 * LOOKAHEAD) {
+            prefetch(&views.views()[row]);
         }
         if let Some((Strings::Views(views), row)) = at(number + LOOKAHEAD) {
             views.value(row).first().into_iter().for_each(prefetch);
         }
-        match at(number) {
-            Some((Strings::Slots { bytes, slot_bytes }, row)) => {
-                let (slot, start) = (&bytes[row * slot_bytes..][..=SLOT_BYTES_MAX], text.len());
-                text.extend_from_slice(&slot[1..]);
-                text.truncate(start + usize::from(slot[0]));
+        match batch {
+            Strings::Slots { bytes, slot_bytes } => {
+                let slot = &bytes[row * slot_bytes..];
+                text.extend_from_slice(&slot[1..][..usize::from(slot[0])]);
             }
-            Some((Strings::Views(views), row)) => text.extend_from_slice(views.value(row)),
-            None => {}
+            Strings::Times { first_second, later, separator } => {
+                text.extend(Times::spell(first_second + i64::from(later[row]), *separator));
+            }
+            Strings::Views(views) => text.extend_from_slice(views.value(row)),
         }
         let Ok(end) = i32::try_from(text.len()) else {
             invalid!("the strings of one page are over 2 GiB")
         };
         ends.push(end as u32);
     }
-    strings_end_to_end(text.into(), &ends, nulls, of)
-        .map_err(|error| crate::Error::Invalid(error.to_string()))
+    Ok((text, ends))
+}
+
+fn unfit(error: tenon_format::Error) -> Error {
+    Error::Invalid(error.to_string())
 }

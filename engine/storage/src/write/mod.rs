@@ -3,8 +3,10 @@
 mod buffer;
 mod compact;
 mod conform;
+mod cuts;
 pub(crate) mod fan_in;
 mod gather;
+mod kept;
 pub(crate) mod packing;
 mod radix;
 mod router;

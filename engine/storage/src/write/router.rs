@@ -1,4 +1,6 @@
-//! Working out each row's partition and bucket.
+//! Working out each row's partition and bucket, and its place among the batch's other rows.
+
+use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::compute::cast;
@@ -6,24 +8,27 @@ use arrow::row::{RowConverter, SortField};
 use tenon_format::Value;
 
 use super::radix::{self, Item};
-use crate::{Buckets, Partition, Result, bucket_of, hash_rows};
+use super::sort::sort_rows;
+use crate::{Arrangement, Partition, Result, Selection, bucket_of, hash_rows};
 
 /// The rows of one batch, grouped by where they go.
 pub(super) struct Routes {
     pub partitions: Vec<Partition>,
-    /// Sorted by key, which is the partition's number times the bucket count, plus the bucket.
-    items: Vec<Item>,
-    buckets: u32,
+    /// The rows by destination, and sorted within each.
+    pub rows: Selection,
+    /// Each partition's number, a bucket in it, and the places in `rows` of those that go there.
+    pub groups: Vec<(usize, u32, Range<u32>)>,
 }
 
 impl Routes {
-    /// Routes at most 65,536 rows. `columns` are the stored ones, which `buckets` refers to.
+    /// Routes at most 65,536 rows. `columns` are the stored ones, which `arrangement` refers to.
     pub fn new(
         columns: &[ArrayRef],
         partition_columns: &[ArrayRef],
         rows: usize,
-        buckets: Option<&Buckets>,
+        arrangement: &Arrangement,
     ) -> Result<Self> {
+        let buckets = arrangement.buckets.as_ref();
         let (partitions, mut keys) = number_partitions(partition_columns, rows)?;
         let count = buckets.map_or(1, |buckets| buckets.count);
         if let Some(buckets) = buckets.filter(|_| count > 1) {
@@ -38,26 +43,28 @@ impl Routes {
                 .zip(hashes)
                 .for_each(|(key, hash)| *key = *key * count + bucket_of(hash, count));
         }
-        let mut items = keys.into_iter().zip(0..).map(|(key, row)| Item::new(key, row)).collect();
+        let mut order = Vec::from_iter(0..rows as u32);
+        sort_rows(&mut order, &arrangement.order, |column, tied| {
+            let all = tied.len() == rows && tied.is_sorted();
+            if all { Selection::Range(0..rows) } else { tied.to_vec().into() }
+                .of_array(&columns[column])
+        })?;
+        // A key is the partition's number times the bucket count, plus the bucket.
+        let item = |(row, place): (&u32, u32)| Item::new(keys[*row as usize], place);
+        let mut items = Vec::from_iter(order.iter().zip(0..rows as u32).map(item));
         let highest = (partitions.len() as u64 * u64::from(count)).saturating_sub(1);
         if highest > 0 {
             radix::sort(&mut items, u64::BITS - highest.leading_zeros());
+            order = items.iter().map(|item| order[item.row() as usize]).collect();
         }
-        Ok(Self { partitions, items, buckets: count })
-    }
-
-    /// Each partition's number, a bucket in it, and the rows that go there.
-    pub fn groups(&self) -> impl Iterator<Item = (usize, u32, impl Iterator<Item = u32>)> {
-        let mut rest = &self.items[..];
-        std::iter::from_fn(move || {
-            let key = rest.first()?.key();
-            let group = rest.split_off(..rest.partition_point(|item| item.key() == key))?;
-            Some((
-                (key / self.buckets) as usize,
-                key % self.buckets,
-                group.iter().map(|item| item.row()),
-            ))
-        })
+        let (mut groups, mut start) = (Vec::new(), 0);
+        while let Some(key) = items.get(start).map(|item| item.key()) {
+            let end = start + items[start..].partition_point(|item| item.key() == key);
+            groups.push(((key / count) as usize, key % count, start as u32..end as u32));
+            start = end;
+        }
+        let rows = if order.is_sorted() { Selection::Range(0..rows) } else { order.into() };
+        Ok(Self { partitions, rows, groups })
     }
 }
 

@@ -1,14 +1,15 @@
 //! Writing one run to one file. No file is held open, so any number can be under way.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use arrow::array::ArrayRef;
 use bytes::Bytes;
-use tenon_format::{Compression, FileEncoder, FileSchema, Footer, Segment, WriteOptions};
+use tenon_format::{Compression, FileEncoder, FileSchema, Footer, Segment, Values, WriteOptions};
 
 use super::buffer::Batches;
+use super::cuts::Stretches;
 use super::packing::{pack, stored_as};
 use crate::catalog::folders::{create_all, if_present};
 use crate::error::At;
@@ -63,17 +64,21 @@ impl RunWriter {
 
     /// Appends buffered rows to each file. All threads share the segments, so one file is enough
     /// to keep them busy.
-    pub fn write_all(engine: &Engine, batches: &Batches, files: &[(&Self, &[u32])]) -> Result<()> {
+    pub fn write_all(
+        engine: &Engine,
+        batches: &Batches,
+        files: &[(&Self, &[Range<u32>])],
+    ) -> Result<()> {
         // A gathered string has a view again.
         let row_bytes = batches.memory.bytes() / batches.rows.max(1) + 16 * batches.width();
-        let segments = files.iter().flat_map(|(file, addresses)| {
-            let cut = addresses.chunks(file.segment_rows(row_bytes));
-            cut.map(|addresses| (*file, file.begin_segment(), addresses))
-        });
-        let encode = |(file, number, addresses): (&Self, _, _), _: &mut Worker| {
-            file.write_segment(number, &batches.gather_all(addresses)?)
+        let segments = engine.map(files.to_vec(), |(file, rows), _| {
+            let parts = batches.cut(rows, file.segment_rows(row_bytes))?;
+            Ok(Vec::from_iter(parts.into_iter().map(|part| (file, file.begin_segment(), part))))
+        })?;
+        let encode = |(file, number, part): (&Self, _, Stretches), _: &mut Worker| {
+            file.write_segment(number, batches.gather_all(&batches.addresses(&part)?)?)
         };
-        engine.map(segments.collect(), encode).map(drop)
+        engine.map(segments.into_iter().flatten().collect(), encode).map(drop)
     }
 
     /// Appends the rows of a stream, each of about `row_bytes`.
@@ -85,9 +90,10 @@ impl RunWriter {
     ) -> Result<()> {
         let (width, segment_rows) = (self.schema.columns.len(), self.segment_rows(row_bytes));
         let write = |chunks: Vec<Chunk>| {
+            let arrays = Chunk::concat(chunks, width).arrays(0..width)?;
             self.write_segment(
                 self.begin_segment(),
-                &Chunk::concat(chunks, width).arrays(0..width)?,
+                arrays.into_iter().map(Values::Array).collect(),
             )
         };
         let (mut pending, mut room) = (Vec::new(), segment_rows);
@@ -132,12 +138,15 @@ impl RunWriter {
         progress.segments_begun - 1
     }
 
-    fn write_segment(&self, number: usize, columns: &[ArrayRef]) -> Result<()> {
-        let storable = |array: &ArrayRef| {
-            stored_as(array.data_type()).map_or_else(|| pack(array), |_| Ok(array.clone()))
-        };
-        let columns = columns.iter().map(storable).collect::<Result<Vec<_>>>()?;
-        let segment = Segment::encode(&self.schema, &columns, &self.options).at(&self.path)?;
+    fn write_segment(&self, number: usize, mut columns: Vec<Values>) -> Result<()> {
+        for values in &mut columns {
+            if let Values::Array(array) = values
+                && stored_as(array.data_type()).is_none()
+            {
+                *array = pack(array)?;
+            }
+        }
+        let segment = Segment::encode(&self.schema, columns, &self.options).at(&self.path)?;
         let progress = &mut *self.progress.lock().expect("no writer panicked");
         progress.early.insert(number, segment);
         while let Some(segment) = progress.early.remove(&progress.segments_written) {

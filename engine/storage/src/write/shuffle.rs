@@ -7,7 +7,7 @@ use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::SchemaRef;
 use tenon_format::Value;
 
-use super::buffer::Batches;
+use super::buffer::{Batches, Dealt};
 use super::sorter::Sorter;
 use crate::read::paged::{KeptPage, PageReader, PagedRun, Pages};
 use crate::{Arrangement, Block, Chunk, Counters, Engine, Result, Run, Selection, Source, Worker};
@@ -64,20 +64,36 @@ impl Shuffle {
         if crowded && !schema.fields().is_empty() {
             sorter.spill(buffer)?;
         } else {
-            let (batches, dealt) = sorter.sort(buffer)?;
-            let (batches, page_rows) = (Arc::new(batches), sorter.engine.write_options().page_rows);
-            for (destination, addresses) in dealt {
+            let (batches, dealt) = sorter.deal(buffer);
+            let batches = Arc::new(batches);
+            let pages = paged(&sorter.engine, &batches, &dealt)?;
+            for ((destination, _), pages) in dealt.iter().zip(pages) {
                 let (arrangement, bucket) = (sorter.arrangement.clone(), destination.bucket);
-                let kept = PagedRun::all_pages(addresses.len().div_ceil(page_rows));
-                let sorted_by = arrangement.order.iter().map(|key| key.columns[0]).collect();
-                let rows = Rows { batches: batches.clone(), addresses: addresses.into() };
-                let pages = Arc::new(MemoryPages { rows, page_rows, sorted_by });
+                let kept = PagedRun::all_pages(pages.len());
+                let pages = Arc::new(MemoryPages { batches: batches.clone(), pages });
                 runs.push(Arc::new(PagedRun { pages, kept, arrangement, bucket }));
             }
         }
         runs.extend(sorter.take_spills().into_values().flatten());
         Ok(Source { schema, runs })
     }
+}
+
+/// The addresses in each page of each destination, sorted on all threads.
+fn paged(engine: &Engine, batches: &Batches, dealt: &Dealt) -> Result<Vec<Vec<ScalarBuffer<u32>>>> {
+    let options = engine.write_options();
+    let parts = engine.map(dealt.iter().enumerate().collect(), |(number, (_, rows)), _| {
+        Ok(batches.cut(rows, options.segment_rows())?.into_iter().map(move |part| (number, part)))
+    })?;
+    let sorted = engine.map(parts.into_iter().flatten().collect(), |(number, part), _| {
+        Ok((number, ScalarBuffer::from(batches.addresses(&part)?)))
+    })?;
+    let mut pages = vec![Vec::new(); dealt.len()];
+    for (number, rows) in sorted {
+        let page = |start| rows.slice(start, options.page_rows.min(rows.len() - start));
+        pages[number].extend((0..rows.len()).step_by(options.page_rows).map(page));
+    }
+    Ok(pages)
 }
 
 /// Buffered rows in some order. A column is gathered only for the rows that are asked for.
@@ -93,33 +109,25 @@ impl Block for Rows {
 }
 
 struct MemoryPages {
-    rows: Rows,
-    page_rows: usize,
-    sorted_by: Vec<usize>,
-}
-
-impl MemoryPages {
-    fn page(&self, page: usize) -> Rows {
-        let addresses = self.rows.addresses.slice(page * self.page_rows, self.rows(page));
-        Rows { batches: self.rows.batches.clone(), addresses }
-    }
+    batches: Arc<Batches>,
+    pages: Vec<ScalarBuffer<u32>>,
 }
 
 impl Pages for MemoryPages {
     fn rows(&self, page: usize) -> usize {
-        self.page_rows.min(self.rows.addresses.len() - page * self.page_rows)
+        self.pages[page].len()
     }
 
     fn row_bytes(&self) -> u64 {
-        (self.rows.batches.memory.bytes() / self.rows.batches.rows) as u64
+        (self.batches.memory.bytes() / self.batches.rows) as u64
     }
 
     fn sort_keys(&self, page: usize, depth: usize) -> Result<[Vec<Value>; 2]> {
-        let Rows { batches, addresses } = self.page(page);
+        let (batches, addresses) = (&self.batches, &self.pages[page]);
         let key = |address| {
-            self.sorted_by[..depth]
+            batches.order[..depth]
                 .iter()
-                .map(|c| batches.value(*c, address))
+                .map(|key| batches.value(key.columns[0], address))
                 .collect::<Result<_>>()
         };
         Ok([key(addresses[0])?, key(addresses[addresses.len() - 1])?])
@@ -132,6 +140,8 @@ impl Pages for MemoryPages {
 
 impl PageReader for Arc<MemoryPages> {
     fn read(&mut self, upcoming: &[KeptPage], _: &mut Worker) -> Result<Chunk> {
-        Ok(Chunk::new(self.page(upcoming[0].number), self.rows(upcoming[0].number)))
+        let addresses = self.pages[upcoming[0].number].clone();
+        let rows = addresses.len();
+        Ok(Chunk::new(Rows { batches: self.batches.clone(), addresses }, rows))
     }
 }

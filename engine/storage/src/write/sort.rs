@@ -8,16 +8,14 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
-use tenon_format::{Value, as_binary};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
+use tenon_format::{Value, VectorLevel, as_binary};
 
 use super::radix::{self, Item};
 use crate::{OrderedBy, Result};
 
 /// A word holds this many bytes of a string, and then how many are left, up to one more.
 const WORD_BYTES: usize = 7;
-/// More words than this are freed at once, so that the radix sort can have their memory.
-const REUSED_WORDS_MAX: usize = 1 << 16;
 
 /// Puts `rows` in order, keeping equal ones as they were. `gather` fetches rows of a column.
 pub(crate) fn sort_rows(
@@ -30,18 +28,17 @@ pub(crate) fn sort_rows(
         if ties.is_empty() {
             break;
         }
-        let tied: Vec<u32> =
-            ties.iter().flat_map(|tie| rows[tie.clone()].iter().copied()).collect();
+        let mut tied = Vec::new();
+        ties.iter().for_each(|tie| tied.extend_from_slice(&rows[tie.clone()]));
         let column = SortColumn::new(&gather(key.columns[0], &tied)?, key.descending)?;
         let (more_columns, mut start) = (number + 1 < order.len(), 0);
         for tie in std::mem::take(&mut ties) {
             let positions = &mut rows[tie.clone()];
             positions.iter_mut().zip(start..).for_each(|(position, number)| *position = number);
-            column.sort(positions, &mut |equal| {
-                if more_columns && equal.len() > 1 {
-                    ties.push(tie.start + equal.start..tie.start + equal.end);
-                }
-            });
+            let equal = column.sort(positions, more_columns);
+            ties.extend(
+                equal.into_iter().map(|equal| tie.start + equal.start..tie.start + equal.end),
+            );
             positions.iter_mut().for_each(|position| *position = tied[*position as usize]);
             start += tie.len() as u32;
         }
@@ -56,7 +53,14 @@ pub fn ordered_ints(array: &ArrayRef) -> Result<ScalarBuffer<i64>> {
         let doubles = doubles.as_primitive::<Float64Type>().values();
         return Ok(doubles.iter().copied().map(Value::float_order).collect::<Vec<_>>().into());
     }
-    Ok(cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().values().clone())
+    Ok(match array.data_type() {
+        // Arrow's cast checks every value, though all fit.
+        DataType::Int32 => {
+            let ints = array.as_primitive::<Int32Type>().values();
+            Vec::from_iter(ints.iter().map(|int| i64::from(*int))).into()
+        }
+        _ => cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().values().clone(),
+    })
 }
 
 struct SortColumn {
@@ -87,8 +91,9 @@ impl SortColumn {
         })
     }
 
-    /// Sorts ascending positions in the column, and reports each range of equal values.
-    fn sort(&self, positions: &mut [u32], equal: &mut dyn FnMut(Range<usize>)) {
+    /// Sorts ascending positions in the column. Returns the ranges of equal values, if wanted.
+    fn sort(&self, positions: &mut [u32], wants_ties: bool) -> Vec<Range<usize>> {
+        let mut ties = Vec::new();
         let mut values = 0..positions.len();
         if let Some(nulls) = &self.nulls {
             let first = |position: &u32| nulls.is_null(*position as usize) != self.descending;
@@ -99,24 +104,31 @@ impl SortColumn {
             let null_range;
             (null_range, values) =
                 if self.descending { (back_range, front_range) } else { (front_range, back_range) };
-            equal(null_range);
+            ties.extend(Some(null_range).filter(|nulls| wants_ties && nulls.len() > 1));
         }
         const SIGN: u64 = 1 << 63;
-        let mut sorter =
-            WordSorter { positions, equal, flip: if self.descending { u64::MAX } else { 0 } };
+        let mut sorter = WordSorter {
+            positions,
+            ties: wants_ties.then_some(&mut ties),
+            flip: if self.descending { u64::MAX } else { 0 },
+        };
         match &self.words {
-            Words::One(ints) => sorter.sort(values, |at, _| ints[at] as u64 ^ SIGN, |_, _| false),
+            Words::One(ints) => {
+                let ints: &[i64] = ints;
+                sorter.sort(values, 1, |at, _| ints[at] as u64 ^ SIGN, |_| false);
+            }
             Words::Two(ints) => {
                 let word = |at: usize, depth| {
                     if depth == 0 { (ints[at] >> 64) as u64 ^ SIGN } else { ints[at] as u64 }
                 };
-                sorter.sort(values, word, |_, depth| depth == 0);
+                sorter.sort(values, 2, word, |_| true);
             }
             Words::Many(strings) => {
                 let word = |at, depth| string_word(&strings.value(at)[depth * WORD_BYTES..]);
-                sorter.sort(values, word, |word, _| usize::from(word as u8) > WORD_BYTES);
+                sorter.sort(values, usize::MAX, word, |word| usize::from(word as u8) > WORD_BYTES);
             }
         }
+        ties
     }
 }
 
@@ -130,37 +142,48 @@ fn string_word(rest: &[u8]) -> u64 {
 
 struct WordSorter<'a> {
     positions: &'a mut [u32],
-    equal: &'a mut dyn FnMut(Range<usize>),
+    ties: Option<&'a mut Vec<Range<usize>>>,
     flip: u64,
 }
 
 impl WordSorter<'_> {
-    /// `word` gives a position's word at a depth; `continues` says whether another follows it.
+    /// `word` gives a position's word at a depth; `continues` says whether another follows it, if
+    /// there have not been `most_words`.
     fn sort(
         &mut self,
         range: Range<usize>,
+        most_words: usize,
         word: impl Fn(usize, usize) -> u64,
-        continues: impl Fn(u64, usize) -> bool,
+        continues: impl Fn(u64) -> bool,
     ) {
         let (mut pending, mut words, mut items) = (vec![(range, 0)], Vec::new(), Vec::new());
         while let Some((range, depth)) = pending.pop() {
             let positions = &mut self.positions[range.clone()];
-            words.clear();
-            words.extend(positions.iter().map(|at| word(*at as usize, depth) ^ self.flip));
-            let (min, max) =
-                words.iter().fold((u64::MAX, 0), |(a, b), word| (a.min(*word), b.max(*word)));
-            let bits = u64::BITS - max.saturating_sub(min).leading_zeros();
+            let (min, bits) = VectorLevel::best().widen(
+                #[inline(always)]
+                || {
+                    words.clear();
+                    words.extend(positions.iter().map(|at| word(*at as usize, depth) ^ self.flip));
+                    let (min, max) = words
+                        .iter()
+                        .fold((u64::MAX, 0), |(a, b), word| (a.min(*word), b.max(*word)));
+                    let bits = u64::BITS - max.saturating_sub(min).leading_zeros();
+                    let item = |(word, at): (&u64, &u32)| {
+                        Item::new(((word - min) >> bits.saturating_sub(32)) as u32, *at)
+                    };
+                    items.clear();
+                    items.extend(words.iter().zip(&*positions).map(item));
+                    (min, bits)
+                },
+            );
             let unseen_bits = bits.saturating_sub(32);
-            let item =
-                |(word, at): (&u64, &u32)| Item::new(((word - min) >> unseen_bits) as u32, *at);
-            items.clear();
-            items.extend(words.iter().zip(&*positions).map(item));
-            if words.len() > REUSED_WORDS_MAX {
-                words = Vec::new();
-            }
             if !items.is_sorted() {
                 radix::sort(&mut items, bits - unseen_bits);
                 positions.iter_mut().zip(&items).for_each(|(at, item)| *at = item.row());
+            }
+            let is_last_word = depth + 1 == most_words;
+            if is_last_word && unseen_bits == 0 && self.ties.is_none() {
+                continue;
             }
             let mut start = range.start;
             for tie in items.chunk_by(|a, b| a.key() == b.key()) {
@@ -169,10 +192,10 @@ impl WordSorter<'_> {
                 if tie.len() == 1 {
                 } else if unseen_bits > 0 {
                     pending.push((tied, depth));
-                } else if continues((min + u64::from(tie[0].key())) ^ self.flip, depth) {
+                } else if !is_last_word && continues((min + u64::from(tie[0].key())) ^ self.flip) {
                     pending.push((tied, depth + 1));
-                } else {
-                    (self.equal)(tied);
+                } else if let Some(ties) = &mut self.ties {
+                    ties.push(tied);
                 }
             }
         }

@@ -7,16 +7,18 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::SchemaRef;
 
 use super::buffer::{BATCH_ROWS_MAX, Batches, Buffer, Dealt, Destination};
-use super::gather::Kept;
+use super::kept::{Fate, Kept};
 use super::router::Routes;
 use super::run_writer::RunWriter;
 use super::spill::Spiller;
 use crate::{Arrangement, Chunk, Counters, Engine, Partition, Result, Run};
 
-/// A row's address, with the slack of a growing vector.
-const ADDRESS_BYTES: usize = 6;
-/// The words, items and scratch space for a row whose destination is being sorted.
-const SORT_BYTES: usize = 32;
+/// What a row takes besides its values: its address, or its share of the samples that cut a sort.
+const ADDRESS_BYTES: usize = 4;
+/// A stretch's bounds, with the slack of a growing vector.
+const STRETCH_BYTES: usize = 12;
+/// What describes one column of a batch, which counts when batches are tiny.
+const COLUMN_BYTES: usize = 160;
 
 pub(super) type Spills = BTreeMap<Destination, Vec<Arc<dyn Run>>>;
 
@@ -43,7 +45,7 @@ impl Sorter {
         let (arrangement, width) = (Arc::new(arrangement), schema.fields().len());
         Ok(Self {
             spiller: Spiller::new(engine, schema, arrangement.clone(), counters),
-            buffer: Mutex::new(Buffer::new(engine, width)),
+            buffer: Mutex::new(Buffer::new(engine, width, &arrangement.order)),
             spills: Mutex::default(),
             partitions: Mutex::default(),
             engine: engine.clone(),
@@ -62,11 +64,11 @@ impl Sorter {
         enough: impl Fn(&Buffer) -> bool,
         empty: impl Fn(Buffer) -> Result<()>,
     ) -> Result<usize> {
-        let buckets = self.arrangement.buckets.as_ref();
-        let being_sorted = self.engine.threads().min(buckets.map_or(1, |b| b.count as usize));
-        let sort_bytes = match self.arrangement.order.is_empty() {
-            true => 0,
-            false => SORT_BYTES * being_sorted / buckets.map_or(1, |b| b.count as usize),
+        let order = &self.arrangement.order;
+        let fate = |column: usize| match order.iter().any(|key| key.columns[0] == column) {
+            true => Fate::Compared,
+            false if order.is_empty() => Fate::Copied,
+            false => Fate::Merged,
         };
         // When others hold the budget, spilling ever smaller pieces would not help.
         let least_bytes = self.engine.memory().capacity() / 16;
@@ -77,36 +79,39 @@ impl Sorter {
             let columns = rows.slice(start..start + length).arrays(0..self.width)?;
             let partitions: Vec<_> =
                 partition_columns.iter().map(|c| c.slice(start, length)).collect();
-            let routes = Routes::new(&columns, &partitions, length, buckets)?;
+            let routes = Routes::new(&columns, &partitions, length, &self.arrangement)?;
             self.partitions.lock().expect("no writer panicked").extend(routes.partitions.clone());
-            let will_be_sorted = !self.arrangement.order.is_empty();
+            let keep = |(column, array)| Kept::new(array, &routes.rows, fate(column));
             let (columns, sizes): (_, Vec<_>) =
-                columns.iter().map(|array| Kept::new(array, will_be_sorted)).unzip();
+                columns.iter().enumerate().map(keep).collect::<Result<_>>()?;
             let bytes = sizes.into_iter().sum::<usize>();
             total += bytes;
 
             let mut buffer = self.buffer.lock().expect("no writer panicked");
-            buffer.push(columns, length, &routes);
-            let fits = buffer.batches.memory.grow(bytes + length * (ADDRESS_BYTES + sort_bytes));
+            buffer.push(columns, &routes);
+            let overhead = length * ADDRESS_BYTES
+                + routes.groups.len() * STRETCH_BYTES
+                + self.width * COLUMN_BYTES;
+            let fits = buffer.batches.memory.grow(bytes + overhead);
             // A file cannot hold rows that have no columns.
             let over = !fits && self.width > 0 && buffer.batches.memory.bytes() >= least_bytes;
             if over || buffer.is_out_of_addresses() || enough(&buffer) {
-                empty(std::mem::replace(&mut buffer, Buffer::new(&self.engine, self.width)))?;
+                empty(std::mem::replace(&mut buffer, self.empty_buffer()))?;
             }
         }
         Ok(total)
     }
 
-    pub fn sort(&self, buffer: Buffer) -> Result<(Batches, Dealt)> {
+    pub fn deal(&self, buffer: Buffer) -> (Batches, Dealt) {
         if !self.arrangement.order.is_empty() {
             self.counters.rows_sorted.add(buffer.batches.rows as u64);
         }
-        buffer.sort(&self.engine, &self.arrangement.order)
+        buffer.deal()
     }
 
     /// Sorts the buffer into a temporary run for each destination.
     pub fn spill(&self, buffer: Buffer) -> Result<()> {
-        let (batches, dealt) = self.sort(buffer)?;
+        let (batches, dealt) = self.deal(buffer);
         let writers = dealt.iter().map(|_| self.spiller.create()).collect::<Result<Vec<_>>>()?;
         let files: Vec<_> = writers.iter().zip(dealt.iter().map(|(_, rows)| &rows[..])).collect();
         RunWriter::write_all(&self.engine, &batches, &files)?;
@@ -121,7 +126,11 @@ impl Sorter {
     /// Takes the rows that are still in memory.
     pub fn take_buffer(&self) -> Buffer {
         let mut buffer = self.buffer.lock().expect("no writer panicked");
-        std::mem::replace(&mut buffer, Buffer::new(&self.engine, self.width))
+        std::mem::replace(&mut buffer, self.empty_buffer())
+    }
+
+    fn empty_buffer(&self) -> Buffer {
+        Buffer::new(&self.engine, self.width, &self.arrangement.order)
     }
 
     pub fn has_spilled(&self) -> bool {

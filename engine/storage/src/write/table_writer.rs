@@ -92,11 +92,16 @@ impl TableWriter {
         let partition_columns = columns.split_off(table.columns.len());
         let rows = Chunk::of_arrays(columns, batch.num_rows());
         let pushed = if table.layout.order.is_empty() {
-            // With nothing to sort, rows leave as soon as they fill a few segments for each file.
+            // With nothing to sort, rows leave as soon as they nearly fill a segment for each file.
             let engine = &self.sorter.engine;
             let enough = |buffer: &Buffer| {
-                let segments = 2 * buffer.destinations().max(2 * engine.threads());
-                buffer.batches.rows >= segments * engine.write_options().segment_rows()
+                let rows = engine.write_options().segment_rows();
+                buffer.batches.rows
+                    >= match buffer.destinations() {
+                        1 => 4 * engine.threads() * rows,
+                        // Files get unequal shares, and a few rows over would make a segment of their own.
+                        files => files.max(4 * engine.threads()) * (rows - rows / 16),
+                    }
             };
             self.sorter.push(&rows, &partition_columns, enough, |buffer| self.flush(buffer))
         } else {
@@ -156,7 +161,7 @@ impl TableWriter {
 
     /// Sorts the buffer straight into the table's new files.
     fn flush(&self, buffer: Buffer) -> Result<()> {
-        let (batches, dealt) = self.sorter.sort(buffer)?;
+        let (batches, dealt) = self.sorter.deal(buffer);
         let mut files = self.files.lock().expect("no writer panicked");
         for (destination, _) in &dealt {
             if !files.contains_key(destination) {

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, Date32Array, Int64Array, RecordBatch, StringArray};
 use tenon_storage::disk::SimulatedDisk;
 use tenon_storage::{
     ColumnType, Counters, Error, Options, Partition, Table, TableDefinition, Value, WriteMode,
+    WriteOptions,
 };
 
 use crate::fixture::*;
@@ -203,5 +204,47 @@ fn the_two_zeros_share_a_partition() {
         rows.chunks(1).for_each(|row| assert_eq!(append(&table, row).rows_added, 1));
         assert_eq!(read_table(&table).unwrap(), rows);
         assert_no_litter(&table);
+    }
+}
+
+#[test]
+fn many_batches_are_cut_and_merged_as_a_stable_sort_would_order_them() {
+    let notes = |random: &mut Random, style: usize| -> Value {
+        let (day, second) = (1 + random.below(28), random.below(60));
+        match style {
+            _ if random.below(9) == 0 => Value::Null,
+            0 => format!("2027-01-{day:02} 10:00:{second:02}")[..].into(),
+            1 => format!("{}-01-{day:02}T10:00:{second:02}", 1800 + 10 * day)[..].into(),
+            2 => "x".repeat(day)[..].into(),
+            3 => "y".repeat(day + second)[..].into(),
+            _ => Value::Null,
+        }
+    };
+    for seed in 0..12 {
+        let random = &mut Random(seed);
+        let write = WriteOptions { page_rows: 100, segment_pages: 6, ..WriteOptions::default() };
+        let warehouse = on_disk(&SimulatedDisk::default(), Options { write, ..small_pages() });
+        let columns = [("key", ColumnType::Int), ("note", ColumnType::String)];
+        let definition = TableDefinition::new(columns).sorted_by(&["key"]).unwrap();
+        let table = warehouse.create_table("t", definition).unwrap();
+        let (snapshot, mut model) = (table.snapshot().unwrap(), Vec::new());
+        let writer = snapshot.writer(WriteMode::Append).unwrap();
+        let (spread, drift, styles) =
+            (random.pick(&[1, 7, 9999]), random.pick(&[0, 3000]), 1 + seed % 3 * 2);
+        for batch in 0..25 {
+            let (count, style) = (random.pick(&[1, 9, 400]), random.below(styles as usize));
+            let row = |_| {
+                vec![
+                    Value::Int((batch * drift + random.below(spread)) as i128),
+                    notes(random, style),
+                ]
+            };
+            let rows = Vec::from_iter((0..count).map(row));
+            writer.write(&to_batch(&snapshot.schema(), &rows)).unwrap();
+            model.extend(rows);
+        }
+        writer.commit().unwrap();
+        model.sort_by(|a, b| a[0].cmp(&b[0]));
+        assert_eq!(read_table(&table).unwrap(), model, "seed {seed}");
     }
 }
