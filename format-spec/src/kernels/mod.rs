@@ -8,6 +8,8 @@ pub(crate) mod unpack;
 #[cfg(target_arch = "x86_64")]
 mod unpack_x86;
 pub(crate) mod views;
+#[cfg(target_arch = "x86_64")]
+mod views_x86;
 
 use std::fmt;
 use std::sync::LazyLock;

@@ -18,6 +18,9 @@ const INTERLEAVED: [u8; 64] = {
     order
 };
 
+/// For each byte of eight symbols, which of them it is in.
+const CODE_OF_BYTE: [[u8; 8]; 8] = [[0; 8], [1; 8], [2; 8], [3; 8], [4; 8], [5; 8], [6; 8], [7; 8]];
+
 /// Does what [`Table::expand_range`] does, for a whole stretch.
 ///
 /// # Safety
@@ -48,21 +51,20 @@ pub(super) unsafe fn expand(
         within = _mm512_add_epi8(within, _mm512_slli_epi64::<32>(within));
         positions.within.as_chunks_mut().0[number] = cast::<_, [u8; 64]>(within);
 
-        let low_bits =
-            _mm512_broadcast_i32x4(cast([0, 1, 3, 7, 15, 31, 63, 127, 255, 0, 0, 0, 0, 0, 0, 0u8]));
-        // Reading these back from memory is quicker than moving them between registers.
-        let kept: [u64; 8] = std::hint::black_box(cast(_mm512_shuffle_epi8(low_bits, lengths)));
         let first = _mm512_mask_mov_epi8(look_up(&table.planes[0], codes), literals, codes);
         let interleaved = |bytes| _mm512_permutexvar_epi8(cast(INTERLEAVED), bytes);
         let (mut planes, codes) = ([interleaved(first); 8], interleaved(codes));
         (1..8).for_each(|byte| planes[byte] = look_up(&table.planes[byte], codes));
 
-        let (groups, mut length) =
-            (&mut positions.groups.as_chunks_mut::<8>().0[number], text.length);
-        for ((symbols, kept), before) in transposed(planes).into_iter().zip(kept).zip(groups) {
+        let Text { start, mut length, .. } = *text;
+        let groups = &mut positions.groups.as_chunks_mut::<8>().0[number];
+        for (group, (symbols, before)) in transposed(planes).into_iter().zip(groups).enumerate() {
+            let own_codes = _mm512_add_epi8(cast(CODE_OF_BYTE), _mm512_set1_epi8(8 * group as i8));
+            let places = _mm512_set1_epi64(0x0706_0504_0302_0100);
+            let kept = _mm512_cmplt_epu8_mask(places, _mm512_permutexvar_epi8(own_codes, lengths));
             let squeezed = _mm512_maskz_compress_epi8(kept, symbols);
             // SAFETY: these are eight codes, and the caller left eight bytes for each.
-            unsafe { _mm512_storeu_si512(text.start.add(length).cast(), squeezed) };
+            unsafe { _mm512_storeu_si512(start.add(length).cast(), squeezed) };
             *before = length as u32;
             length += kept.count_ones() as usize;
         }

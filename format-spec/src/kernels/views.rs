@@ -11,8 +11,8 @@ use arrow_array::types::ByteViewType;
 use arrow_array::{ArrayRef, BinaryViewArray, GenericByteViewArray, StringViewArray};
 use arrow_buffer::{Buffer, NullBuffer};
 
-use crate::ColumnType;
 use crate::error::{Result, ensure};
+use crate::{ColumnType, VectorLevel};
 
 const INLINE_BYTES: usize = 12;
 
@@ -62,7 +62,7 @@ pub(crate) fn strings(
     let data = bytes.as_slice();
     let views: Vec<u128> = match selection {
         Some(rows) => rows.iter().map(|row| view(data, span(ends, *row as usize))).collect(),
-        None => all_views(data, ends),
+        None => all_views(VectorLevel::best(), data, ends),
     };
     assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
     if !column_type.is_text() {
@@ -71,9 +71,11 @@ pub(crate) fn strings(
             BinaryViewArray::new_unchecked(views.into(), [bytes], nulls)
         }));
     }
+    let is_ascii =
+        || VectorLevel::best().widen(|| data.iter().fold(0, |bits, byte| bits | byte)).is_ascii();
     let whole_characters = |text: &str| ends.iter().all(|end| text.is_char_boundary(*end as usize));
     ensure!(
-        data.is_ascii() || simdutf8::basic::from_utf8(data).is_ok_and(whole_characters),
+        is_ascii() || simdutf8::basic::from_utf8(data).is_ok_and(whole_characters),
         "its text is not UTF-8"
     );
     // SAFETY: as above, and each string is UTF-8 because the buffer is and no character is split.
@@ -82,19 +84,28 @@ pub(crate) fn strings(
 
 /// Whether no number is below the one before. With no early exit, this is vector code.
 pub(crate) fn ascend(ends: &[u32]) -> bool {
-    !ends.iter().zip(ends.get(1..).unwrap_or_default()).fold(false, |falls, (a, b)| falls | (b < a))
+    let neighbours = ends.iter().zip(ends.get(1..).unwrap_or_default());
+    !VectorLevel::best().widen(|| neighbours.fold(false, |falls, (a, b)| falls | (b < a)))
 }
 
-fn all_views(data: &[u8], ends: &[u32]) -> Vec<u128> {
+fn all_views(level: VectorLevel, data: &[u8], ends: &[u32]) -> Vec<u128> {
     assert!(ascend(ends));
     let with_slack = ends.partition_point(|end| *end as usize + 16 <= data.len());
-    let (mut views, mut start) = (Vec::with_capacity(ends.len()), 0);
-    for (out, end) in views.spare_capacity_mut().iter_mut().zip(&ends[..with_slack]) {
+    let mut views = Vec::with_capacity(ends.len());
+    let (ends_with_slack, out) = (&ends[..with_slack], views.spare_capacity_mut());
+    let done = match level.has_avx512() {
+        // SAFETY: a level exists only where its instructions do, and the ends ascend and have slack.
+        #[cfg(target_arch = "x86_64")]
+        true => unsafe { super::views_x86::write_views(data, ends_with_slack, out) },
+        _ => 0,
+    };
+    let mut start = done.checked_sub(1).map_or(0, |last| ends[last]);
+    for (out, end) in out[done..].iter_mut().zip(&ends_with_slack[done..]) {
         // SAFETY: `start` is at most `end`, which has 16 bytes after it.
         write_view(unsafe { &*data.as_ptr().add(start as usize).cast() }, start, end - start, out);
         start = *end;
     }
-    // SAFETY: the loop wrote this many.
+    // SAFETY: the loops wrote this many.
     unsafe { views.set_len(with_slack) };
     views.extend((with_slack..ends.len()).map(|row| view(data, span(ends, row))));
     views
@@ -147,5 +158,28 @@ pub(crate) fn look_up(entries: &ArrayRef, codes: &[u32], nulls: Option<NullBuffe
     match entries.as_string_view_opt() {
         Some(text) => gather(text, codes, nulls),
         None => gather(entries.as_binary_view(), codes, nulls),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quickcheck::{Gen, QuickCheck};
+
+    use super::*;
+
+    #[test]
+    fn every_level_makes_the_views_that_arrow_makes() {
+        fn holds(lengths: Vec<u16>) -> bool {
+            let mut end = 0;
+            let lengthen = |length: &u16| {
+                end += u32::from(if length.is_multiple_of(9) { length % 700 } else { length % 19 });
+                end
+            };
+            let ends = Vec::from_iter(lengths.iter().map(lengthen));
+            let data = Vec::from_iter((0..end).map(|at| (at * 37 % 255 + 1) as u8));
+            let plain = Vec::from_iter((0..ends.len()).map(|row| view(&data, span(&ends, row))));
+            VectorLevel::available().all(|level| all_views(level, &data, &ends) == plain)
+        }
+        QuickCheck::new().rng(Gen::from_size_and_seed(200, 7)).quickcheck(holds as fn(_) -> _);
     }
 }

@@ -58,7 +58,7 @@ impl Shuffle {
         let Self { schema, sorter } = self;
         let (buffer, memory) = (sorter.take_buffer(), sorter.engine.memory());
         // Whatever comes next needs memory too.
-        let crowded = memory.available() < memory.capacity() / 3
+        let crowded = memory.available() < memory.capacity() / 6
             && buffer.batches.memory.bytes() > memory.capacity() / 16;
         let mut runs: Vec<Arc<dyn Run>> = Vec::new();
         if crowded && !schema.fields().is_empty() {

@@ -1,6 +1,8 @@
 //! Short numbers to and from text, eight digits to a word. Most numbers are short, and a loop
 //! over their digits would mispredict where each ends.
 
+use std::hint::select_unpredictable;
+
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 const LOW_BITS: u64 = u64::from_le_bytes([1; 8]);
 /// The least number with nine digits.
@@ -28,51 +30,64 @@ pub(super) fn read_double(text: &[u8]) -> Option<f64> {
     Some(f64::from(value_of(whole << 8 | fraction | u64::from(b'0'))?) / scale)
 }
 
-/// Appends an integer, if it has at most eight digits.
-#[inline]
-pub(super) fn print_integer(value: i128, out: &mut Vec<u8>) -> bool {
-    let is_short = value.unsigned_abs() < LIMIT.into();
-    if is_short {
-        print_sign(value < 0, out);
-        print_whole(value.unsigned_abs() as u32, out);
+/// Up to 15 bytes of text, and their number in the last. Empty text stands for none that fits.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Short(u128);
+
+impl Short {
+    const BYTES_MAX: u32 = 15;
+
+    /// The first bytes of a word, if there is room for them.
+    #[inline]
+    pub fn new(bytes: u128, length: u32) -> Self {
+        let length = if length <= Self::BYTES_MAX { length } else { 0 };
+        Self(bytes << 8 >> 8 | u128::from(length) << 120)
     }
-    is_short
-}
 
-/// Appends a double, if seven digits and eight decimals spell it exactly. No two spellings of up
-/// to 15 digits give the same double, so this one is the shortest.
-#[inline]
-pub(super) fn print_double(value: f64, out: &mut Vec<u8>) -> bool {
-    let scaled = (value.abs() * f64::from(LIMIT) + 0.5) as i64;
-    let is_short = value.abs() < 1e7 && scaled as f64 / f64::from(LIMIT) == value.abs();
-    if is_short {
-        print_sign(value.is_sign_negative(), out);
-        print_whole((scaled as u64 / u64::from(LIMIT)) as u32, out);
-        out.push(b'.');
-        let decimals = digits_of((scaled as u64 % u64::from(LIMIT)) as u32);
-        print_first(decimals, 8 - (decimals | 1).leading_zeros() / 8, out);
+    /// An integer of up to eight digits.
+    #[inline]
+    pub fn integer(value: i64) -> Self {
+        if value.unsigned_abs() >= LIMIT.into() {
+            return Self::default();
+        }
+        let (bytes, length) = signed(value < 0, value.unsigned_abs() as u32);
+        Self::new(bytes, length)
     }
-    is_short
+
+    /// A double that seven digits and eight decimals spell exactly. No two spellings of up to 15
+    /// digits give the same double, so this one is the shortest.
+    #[inline]
+    pub fn double(value: f64) -> Self {
+        let scaled = (value.abs() * f64::from(LIMIT) + 0.5) as i64;
+        if value.abs() >= 1e7 || scaled as f64 / f64::from(LIMIT) != value.abs() {
+            return Self::default();
+        }
+        let (whole, decimals) =
+            (scaled as u64 / u64::from(LIMIT), scaled as u64 % u64::from(LIMIT));
+        let ((bytes, length), decimals) =
+            (signed(value.is_sign_negative(), whole as u32), digits_of(decimals as u32));
+        let fraction = u128::from(decimals | ZEROS) << 8 | u128::from(b'.');
+        Self::new(bytes | fraction << (8 * length), length + 9 - (decimals | 1).leading_zeros() / 8)
+    }
+
+    /// Appends the text, if there is any.
+    #[inline]
+    pub fn append_to(self, out: &mut Vec<u8>) -> bool {
+        let (length, start) = ((self.0 >> 120) as usize, out.len());
+        out.extend_from_slice(&self.0.to_le_bytes());
+        out.truncate(start + length);
+        length > 0
+    }
 }
 
+/// The text of a whole number, and its length.
 #[inline]
-fn print_sign(is_negative: bool, out: &mut Vec<u8>) {
-    out.push(b'-');
-    out.truncate(out.len() - usize::from(!is_negative));
-}
-
-#[inline]
-fn print_whole(value: u32, out: &mut Vec<u8>) {
-    let digits = digits_of(value);
+fn signed(is_negative: bool, magnitude: u32) -> (u128, u32) {
+    let digits = digits_of(magnitude);
     let leading_zeros = (digits | 1 << 56).trailing_zeros() / 8;
-    print_first(digits >> (8 * leading_zeros), 8 - leading_zeros, out);
-}
-
-#[inline]
-fn print_first(digits: u64, count: u32, out: &mut Vec<u8>) {
-    let end = out.len() + count as usize;
-    out.extend_from_slice(&(digits | ZEROS).to_le_bytes());
-    out.truncate(end);
+    let unsigned = u128::from((digits | ZEROS) >> (8 * leading_zeros));
+    let text = select_unpredictable(is_negative, unsigned << 8 | u128::from(b'-'), unsigned);
+    (text, 8 - leading_zeros + u32::from(is_negative))
 }
 
 /// One digit to a byte, the first lowest. Each step halves all of the word's numbers at once.
@@ -131,21 +146,18 @@ mod tests {
     fn short_numbers_print_as_in_the_standard_library() {
         for seed in 0..300_000_u64 {
             let spread = seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) as i64 >> (10 + seed % 54);
-            let (mut text, double) = (Vec::new(), spread as f64 / 10_f64.powi((seed % 11) as i32));
-            let fits = print_integer(spread.into(), &mut text);
-            assert_eq!(
-                fits.then_some(text),
-                (spread.abs() < 100_000_000).then(|| spread.to_string().into())
-            );
+            let text = |short: Short| {
+                let mut text = Vec::new();
+                short.append_to(&mut text).then(|| String::from_utf8(text).unwrap())
+            };
+            let fits = spread.abs() < 100_000_000;
+            assert_eq!(text(Short::integer(spread)), fits.then(|| spread.to_string()));
 
-            let (mut text, shortest) = (Vec::new(), double.to_string());
+            let double = spread as f64 / 10_f64.powi((seed % 11) as i32);
+            let shortest = double.to_string();
             let (whole, decimals) = shortest.split_once('.').unwrap_or((&shortest, "0"));
-            let is_short = double.abs() < 1e7 && decimals.len() <= 8;
-            let fits = print_double(double, &mut text);
-            assert_eq!(
-                fits.then_some(text),
-                is_short.then(|| format!("{whole}.{decimals}").into())
-            );
+            let fits = double.abs() < 1e7 && decimals.len() <= 8 && shortest.len() <= 15;
+            assert_eq!(text(Short::double(double)), fits.then(|| format!("{whole}.{decimals}")));
         }
     }
 }

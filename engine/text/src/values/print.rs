@@ -14,10 +14,10 @@ use arrow::datatypes::{
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use base64::prelude::BASE64_STANDARD;
 use base64::write::EncoderWriter;
-use tenon_format::ColumnType;
+use tenon_format::{ColumnType, VectorLevel};
 
 use super::calendar::{self, SECONDS_PER_DAY};
-use super::digits;
+use super::digits::Short;
 use crate::error::Result;
 
 /// Appends the value of a row that is not NULL.
@@ -28,6 +28,8 @@ pub struct Printer {
     nulls: Option<NullBuffer>,
     null_text: &'static [u8],
     print: Print,
+    /// The rows that have short text. Working it all out first lets many rows overlap.
+    shorts: Vec<Short>,
 }
 
 /// Hive prints nested values in what is nearly JSON. The styles differ only where it is not.
@@ -41,7 +43,9 @@ impl Printer {
     /// A printer for an array of any type. The field tells whether it is a CHAR, which is padded.
     /// A timestamp with a zone is printed in UTC.
     pub fn new(array: &ArrayRef, field: &Field) -> Result<Self> {
-        Self::styled(array, field, Style::Hive)
+        let is_padded = matches!(ColumnType::of_field(field), Some(ColumnType::Char(_)));
+        let shorts = if is_padded { Vec::new() } else { shorts(array) };
+        Ok(Self { shorts, ..Self::styled(array, field, Style::Hive)? })
     }
 
     /// A printer of valid JSON. Dates, times, NaN, the infinities and a map's keys are strings, and
@@ -60,14 +64,14 @@ impl Printer {
         if let Some(ColumnType::Char(length)) = ColumnType::of_field(field) {
             print = padded(print, length as usize);
         }
-        Ok(Self { nulls: array.logical_nulls(), null_text: b"NULL", print })
+        Ok(Self { nulls: array.logical_nulls(), null_text: b"NULL", print, shorts: Vec::new() })
     }
 
     /// Inside a nested value, all but numbers, booleans and nested values are quoted.
     fn member(array: &ArrayRef, field: &Field, style: Style) -> Result<Self> {
         let Self { nulls, print, .. } = Self::styled(array, field, style)?;
         let print = if is_bare_in_json(array.data_type()) { print } else { quoted(print) };
-        Ok(Self { nulls, null_text: b"null", print })
+        Ok(Self { nulls, null_text: b"null", print, shorts: Vec::new() })
     }
 
     /// Whether a row is NULL.
@@ -81,7 +85,7 @@ impl Printer {
     pub fn print(&self, row: usize, out: &mut Vec<u8>) {
         if self.is_null(row) {
             out.extend_from_slice(self.null_text)
-        } else {
+        } else if !self.shorts.get(row).is_some_and(|short| short.append_to(out)) {
             (self.print)(row, out)
         }
     }
@@ -91,6 +95,26 @@ impl Printer {
         let mut out = Vec::new();
         self.print(row, &mut out);
         String::from_utf8_lossy(&out).into_owned()
+    }
+}
+
+fn shorts(array: &ArrayRef) -> Vec<Short> {
+    fn each<T: Copy>(values: &[T], short: impl Fn(T) -> Short) -> Vec<Short> {
+        VectorLevel::best().widen(|| values.iter().copied().map(short).collect())
+    }
+    match array.data_type() {
+        DataType::Int32 => {
+            each(array.as_primitive::<Int32Type>().values(), |int| Short::integer(int.into()))
+        }
+        DataType::Int64 => each(array.as_primitive::<Int64Type>().values(), Short::integer),
+        DataType::Float64 => each(array.as_primitive::<Float64Type>().values(), |value| {
+            if is_plain(value) { Short::double(value) } else { Short::default() }
+        }),
+        DataType::Utf8View => each(array.as_string_view().views(), |view| {
+            let is_inline = view as u32 <= MAX_INLINE_VIEW_LEN;
+            Short::new(view >> u32::BITS, if is_inline { view as u32 } else { 0 })
+        }),
+        _ => Vec::new(),
     }
 }
 
@@ -113,7 +137,7 @@ fn values(array: &ArrayRef, style: Style) -> Result<Print> {
         DataType::Float32 if style == Style::Json => primitives::<Float32Type>(array, json_float),
         DataType::Float64 if style == Style::Json => primitives::<Float64Type>(array, json_float),
         DataType::Float32 => primitives::<Float32Type>(array, float),
-        DataType::Float64 => primitives::<Float64Type>(array, double),
+        DataType::Float64 => primitives::<Float64Type>(array, float),
         &DataType::Decimal128(_, scale @ 0..) => {
             primitives::<Decimal128Type>(array, move |value, out| {
                 decimal(value, scale as usize, out)
@@ -128,15 +152,7 @@ fn values(array: &ArrayRef, style: Style) -> Result<Print> {
         }
         DataType::Utf8View | DataType::BinaryView => {
             let bytes = cast(array, &DataType::BinaryView)?.as_binary_view().clone();
-            Box::new(move |row, out| match bytes.views()[row] {
-                // Copying all that a view can hold takes no call.
-                view if view as u32 <= MAX_INLINE_VIEW_LEN => {
-                    let end = out.len() + view as u32 as usize;
-                    out.extend_from_slice(&(view >> u32::BITS).to_le_bytes());
-                    out.truncate(end);
-                }
-                _ => out.extend_from_slice(bytes.value(row)),
-            })
+            Box::new(move |row, out| out.extend_from_slice(bytes.value(row)))
         }
         DataType::Utf8 | DataType::LargeUtf8 => as_type(DataType::Utf8View)?,
         DataType::Binary | DataType::LargeBinary | DataType::FixedSizeBinary(_) => {
@@ -187,20 +203,17 @@ fn primitives<T: ArrowPrimitiveType>(
     Box::new(move |row, out| print(values[row], out))
 }
 
-fn integer(value: impl itoa::Integer + Into<i128>, out: &mut Vec<u8>) {
-    if !digits::print_integer(value.into(), out) {
-        out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-    }
+fn integer(value: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
-/// As [`float`], and quicker for the many doubles that began as short decimals.
-fn double(value: f64, out: &mut Vec<u8>) {
-    if value.abs() < 1e-3 || !digits::print_double(value, out) {
-        float(value, out);
-    }
+/// Whether Java prints a number without an exponent.
+#[inline]
+fn is_plain(value: f64) -> bool {
+    value == 0.0 || (1e-3..1e7).contains(&value.abs())
 }
 
-/// As Java does: plain from 0.001 up to ten million, and otherwise like `1.0E7`.
+/// As Java does: plain, or like `1.0E7`.
 fn float<T: zmij::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
     let wide: f64 = value.into();
     if !wide.is_finite() {
@@ -215,7 +228,7 @@ fn float<T: zmij::Float + Into<f64>>(value: T, out: &mut Vec<u8>) {
     }
     let mut buffer = zmij::Buffer::new();
     let shortest = buffer.format_finite(value);
-    if wide == 0.0 || (1e-3..1e7).contains(&wide.abs()) {
+    if is_plain(wide) {
         return out.extend_from_slice(shortest.as_bytes());
     }
     let unsigned = shortest.trim_start_matches('-');
