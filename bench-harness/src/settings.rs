@@ -14,7 +14,7 @@ use crate::{cli, units};
 /// The big table's rows in the published experiment.
 const FULL_SIZE: f64 = 50e6;
 /// Keeps a whole default run under 4 GiB.
-const DEFAULT_MEMORY_LIMIT_MAX: usize = 3 << 30;
+const DEFAULT_MEMORY_LIMIT_MAX: usize = 4 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -3,7 +3,7 @@
 mod arguments;
 mod console;
 mod failure;
-mod huge_pages;
+mod heap;
 mod interrupt;
 mod output;
 mod prompt;
@@ -23,16 +23,13 @@ use crate::interrupt::Interrupt;
 use crate::script::Script;
 use crate::shell::{Flow, Shell};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Parsing and running recurse as deeply as a query nests. Only touched pages take memory.
 const STACK_BYTES: usize = 64 << 20;
 /// How long the tasks of an abandoned query get to remove their temporary files.
 const CLEAN_UP_TIME: Duration = Duration::from_secs(10);
 
 fn main() {
-    huge_pages::allow(false);
+    heap::start_small();
     let arguments = Arguments::of_process();
     failure::record_panics();
     let command = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
@@ -40,8 +37,7 @@ fn main() {
     });
     exit(match command {
         Ok(command) => {
-            thread::sleep(huge_pages::DELAY);
-            huge_pages::allow(true);
+            heap::grow_later();
             command.join().map_err(|_| Failure::of_panic())
         }
         Err(cause) => Err(Failure::system("start a thread")(cause)),
@@ -98,6 +94,7 @@ fn run(arguments: &Arguments, threads: usize) -> Result<()> {
 
 fn open_session(arguments: &Arguments, threads: usize) -> Result<Session> {
     let mut session = Session::open(arguments.warehouse(), arguments.options(threads))?;
+    heap::fit(session.engine().memory().capacity());
     for (key, value) in &arguments.hiveconf {
         session.set(key, value)?;
     }

@@ -56,6 +56,12 @@ impl Groups {
         Self { starts: (order.len() > groups).then(|| starts.into()), order: Some(order.into()) }
     }
 
+    fn are_mostly_single(&self) -> bool {
+        self.starts
+            .as_ref()
+            .is_none_or(|starts| (starts[starts.len() - 1] as usize) < 2 * starts.len())
+    }
+
     /// A group's places in the list of rows.
     #[inline]
     fn places(&self, group: u32) -> Range<u32> {
@@ -137,7 +143,11 @@ impl Matches {
                 self.matched.iter_mut().for_each(|groups| groups.truncate(length));
                 std::mem::take(&mut self.matched)
             } else {
-                self.expand_one_to_many(most).unwrap_or_else(|| self.expand(most))
+                let one_to_many = match self.groups.iter().all(Groups::are_mostly_single) {
+                    true => self.expand_one_to_many::<4>(most),
+                    false => self.expand_one_to_many::<16>(most),
+                };
+                one_to_many.unwrap_or_else(|| self.expand(most))
             };
         let (left, right) = (self.groups[0].rows_at(left), self.groups[1].rows_at(right));
         if self.earlier.is_empty() {
@@ -153,8 +163,7 @@ impl Matches {
 
     /// Whole groups, if they meet single rows, as facts meet a dimension. Each group writes a fixed
     /// number of pairs and the next overwrites the excess, so short groups take no branch.
-    fn expand_one_to_many(&mut self, most: usize) -> Option<[Vec<u32>; 2]> {
-        const STRIDE: usize = 16;
+    fn expand_one_to_many<const STRIDE: usize>(&mut self, most: usize) -> Option<[Vec<u32>; 2]> {
         let one = Side::BOTH.into_iter().find(|side| self.groups[*side].starts.is_none())?;
         let starts = self.groups[one.other()].starts.as_ref().filter(|_| self.next_pair == 0)?;
         let room = most.min((*starts.last()? as usize).max(4 * self.len()));

@@ -1,5 +1,6 @@
 //! The memory that buffering operators share.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -100,15 +101,47 @@ fn kept_within(array: &ArrayRef, slack: usize) -> (ArrayRef, usize) {
 
 /// Half of the machine's memory, or of the cgroup's limit if that is lower.
 pub(crate) fn default_limit() -> usize {
-    let read = |path: &str| std::fs::read_to_string(path).unwrap_or_default();
-    let kibibytes = read("/proc/meminfo").split_whitespace().nth(1).and_then(|n| n.parse().ok());
+    usable_bytes(|path| std::fs::read_to_string(path).unwrap_or_default()) / 2
+}
+
+fn usable_bytes(read: impl Fn(&Path) -> String) -> usize {
+    let kibibytes =
+        read("/proc/meminfo".as_ref()).split_whitespace().nth(1).and_then(|n| n.parse().ok());
     let machine = kibibytes.map_or(8 << 30, |kibibytes: usize| kibibytes << 10);
-    let membership = read("/proc/self/cgroup");
-    let group = membership.lines().find_map(|line| line.strip_prefix("0::/")).unwrap_or_default();
-    let ancestors = std::path::Path::new(group).ancestors();
-    let limits = ancestors
-        .map(|group| format!("/sys/fs/cgroup/{}/memory.max", group.display()))
-        .chain(["/sys/fs/cgroup/memory/memory.limit_in_bytes".into()])
-        .filter_map(|path| read(&path).trim().parse().ok());
-    limits.fold(machine, usize::min) / 2
+    let membership = read("/proc/self/cgroup".as_ref());
+    let versions = [
+        ("::/", "/sys/fs/cgroup", "memory.max"),
+        (":memory:/", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+    ];
+    let files = versions.into_iter().flat_map(|(mark, root, name)| {
+        let group = membership.lines().find_map(|line| line.split_once(mark));
+        let groups = group.into_iter().flat_map(|(_, group)| Path::new(group).ancestors());
+        groups.map(move |group| Path::new(root).join(group).join(name))
+    });
+    files.filter_map(|path| read(&path).trim().parse().ok()).fold(machine, usize::min)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lowest_of_the_machine_and_every_enclosing_cgroup_counts() {
+        let usable = |membership: &str, file: &str, limit: &str| {
+            usable_bytes(|path| match path.to_str().unwrap() {
+                "/proc/meminfo" => "MemTotal:  4096 kB\nMemFree:  1 kB".into(),
+                "/proc/self/cgroup" => membership.into(),
+                path if path.strip_prefix("/sys/fs/cgroup/") == Some(file) => format!("{limit}\n"),
+                _ => String::new(),
+            })
+        };
+        assert_eq!(usable("0::/a/b", "a/b/memory.max", "max"), 4 << 20);
+        assert_eq!(usable("0::/a/b", "a/b/memory.max", "9000000"), 4 << 20);
+        assert_eq!(usable("0::/a/b", "a/memory.max", "1000"), 1000);
+        assert_eq!(usable("0::/a/b", "c/memory.max", "1000"), 4 << 20);
+        assert_eq!(usable("0::/", "memory.max", "1000"), 1000);
+        let older = "5:cpu:/\n4:memory:/a\n0::/";
+        assert_eq!(usable(older, "memory/a/memory.limit_in_bytes", "1000"), 1000);
+        assert_eq!(usable(older, "memory/memory.limit_in_bytes", "1000"), 1000);
+    }
 }

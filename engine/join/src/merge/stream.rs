@@ -71,7 +71,8 @@ impl MergeStream {
             let Meeting { united, matches } =
                 if by_merging { merge(&window) } else { self.hash(&window)? };
             let pairs = || matches.iter().map(|(_, matches)| matches.pairs()).sum::<usize>();
-            if !self.emitter.needs_no_pairs() && pairs() > UNSETTLED_PAIRS_MAX {
+            let is_small = by_merging && pairs_at_most(&window) <= UNSETTLED_PAIRS_MAX;
+            if !self.emitter.needs_no_pairs() && !is_small && pairs() > UNSETTLED_PAIRS_MAX {
                 match halve(window.clone()) {
                     Some([low, high]) => {
                         self.halves.extend([high, low]);
@@ -195,6 +196,18 @@ fn meetings(window: &Window) -> impl Iterator<Item = ([usize; 2], [&Piece; 2])> 
             .filter(overlapping)
             .map(move |(j, right)| ([i, j], [left, right]))
     })
+}
+
+/// A bound that takes no counting: a row meets a piece of unique keys at most once.
+fn pairs_at_most(window: &Window) -> usize {
+    let bound = |side: Side| match window[side].iter().all(|piece| piece.repeats.is_empty()) {
+        true => {
+            window[side].len()
+                * window[side.other()].iter().map(|piece| piece.rows.len()).sum::<usize>()
+        }
+        false => usize::MAX,
+    };
+    bound(Side::Left).min(bound(Side::Right))
 }
 
 fn merge(window: &Window) -> Meeting {

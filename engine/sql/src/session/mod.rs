@@ -58,6 +58,11 @@ impl Session {
         Ok(Self { engine, control: Control::default(), state: Arc::new(Mutex::new(state)) })
     }
 
+    /// The threads, memory and disk that statements use.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
     /// Substitutes a statement's variables and runs it, within a Tokio runtime.
     ///
     /// An error's text shows its place in the script. Dropping the future cancels the statement,
