@@ -25,6 +25,10 @@ impl Bitmap {
         self.words[at / 64] |= 1 << (at % 64);
     }
 
+    pub(crate) fn unset(&mut self, at: usize) {
+        self.words[at / 64] &= !(1 << (at % 64));
+    }
+
     #[inline]
     pub(crate) fn get(&self, at: usize) -> bool {
         self.words[at / 64] & 1 << (at % 64) != 0
@@ -45,21 +49,24 @@ impl Bitmap {
         let count = if set { self.count() } else { self.length - self.count() };
         // Each byte writes eight positions from a table, and keeps as many as it has flags.
         let (mut positions, mut filled) = (vec![0; count + 72], 0);
-        VectorLevel::best().widen(|| {
-            for (word, first) in self.words.iter().zip((0..).step_by(64)) {
-                let (bytes, room) =
-                    (if set { *word } else { !word }.to_le_bytes(), &mut positions[filled..]);
-                let mut kept = 0;
-                for (byte, first) in
-                    bytes.into_iter().zip([0, 8, 16, 24, 32, 40, 48, 56].map(|bit| first + bit))
-                {
-                    let (offsets, flags) = &OFFSETS[usize::from(byte)];
-                    room[kept..kept + 8].copy_from_slice(&offsets.map(|offset| first + offset));
-                    kept += flags;
+        VectorLevel::best().widen(
+            #[inline(always)]
+            || {
+                for (word, first) in self.words.iter().zip((0..).step_by(64)) {
+                    let (bytes, room) =
+                        (if set { *word } else { !word }.to_le_bytes(), &mut positions[filled..]);
+                    let mut kept = 0;
+                    for (byte, first) in
+                        bytes.into_iter().zip([0, 8, 16, 24, 32, 40, 48, 56].map(|bit| first + bit))
+                    {
+                        let (offsets, flags) = &OFFSETS[usize::from(byte)];
+                        room[kept..kept + 8].copy_from_slice(&offsets.map(|offset| first + offset));
+                        kept += flags;
+                    }
+                    filled += kept;
                 }
-                filled += kept;
-            }
-        });
+            },
+        );
         positions.truncate(count);
         positions
     }

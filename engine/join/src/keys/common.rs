@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use arrow::array::Array;
 use tenon_storage::VectorLevel;
 
-use super::{KeyList, Keys};
+use super::{KeyList, Keys, Strings, has_equal_neighbours};
 use crate::kernels::{each_common_key, find_in_sorted, is_lopsided};
 use crate::{Bitmap, MergeKey, Side};
 
@@ -22,21 +21,18 @@ pub(crate) fn common_keys(lists: [&Keys; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
         }
         [Keys::Long(left), Keys::Long(right)] => match packed([left, right]) {
             Some([left, right]) => of_ints::<i64>([&left, &right], wanted),
-            None => by_leads([left, right], lengths(lists), |list, at| (list[at] >> 64) as i64),
+            None => {
+                let [a, b] = [left, right]
+                    .map(|list| Vec::from_iter(list.iter().map(|key| (key >> 64) as i64)));
+                by_leads([left, right], [&a, &b])
+            }
         },
         [Keys::Bytes(left), Keys::Bytes(right)] => {
-            let ends = [left.value(left.len() - 1), right.value(0), right.value(right.len() - 1)];
-            let alike =
-                |end: &[u8]| left.value(0).iter().zip(end).take_while(|(a, b)| a == b).count();
-            let shared = ends.into_iter().map(alike).min().unwrap_or(0);
-            by_leads([left, right], lengths(lists), |list, at| lead(list.value(at), shared))
+            let [a, b] = Strings::comparable_leads([left, right]);
+            by_leads([left, right], [&a, &b])
         }
         _ => unreachable!("keys that meet come from one encoder"),
     }
-}
-
-fn lengths(lists: [&Keys; 2]) -> [usize; 2] {
-    lists.map(Keys::len)
 }
 
 fn of_ints<T: MergeKey>(lists: [&[T]; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
@@ -60,30 +56,25 @@ fn packed(lists: [&[i128]; 2]) -> Option<[Vec<i64>; 2]> {
     })
 }
 
-/// The eight bytes after those that all keys share, as a number that ascends with them.
-#[inline]
-fn lead(key: &[u8], shared: usize) -> i64 {
-    let rest = key.get(shared..).unwrap_or_default();
-    let word = match rest.first_chunk() {
-        Some(bytes) => u64::from_be_bytes(*bytes),
-        None => rest.iter().zip(1..).map(|(byte, at)| u64::from(*byte) << (64 - 8 * at)).sum(),
-    };
-    word as i64 ^ i64::MIN
-}
-
 /// Merges the keys' leads, which never descend, and compares only the keys whose leads are equal.
-fn by_leads<L: KeyList>(
-    lists: [&L; 2],
-    lengths: [usize; 2],
-    lead: impl Fn(&L, usize) -> i64,
-) -> [Bitmap; 2] {
-    let [(left, left_starts), (right, right_starts)] =
-        Side::BOTH.map(|side| distinct_leads(lengths[side], |at| lead(lists[side], at)));
-    let [in_right, in_left] = of_ints::<i64>([&left, &right], [true; 2]);
+fn by_leads<L: KeyList>(lists: [&L; 2], leads: [&[i64]; 2]) -> [Bitmap; 2] {
+    let pairs =
+        |[left, right]: &[Bitmap; 2]| left.positions(true).into_iter().zip(right.positions(true));
+    if !leads.into_iter().any(has_equal_neighbours) {
+        let mut found = of_ints(leads, [true; 2]);
+        for (a, b) in pairs(&found).map(|(a, b)| (a as usize, b as usize)) {
+            if lists[0].key(a) != lists[1].key(b) {
+                found[0].unset(a);
+                found[1].unset(b);
+            }
+        }
+        return found;
+    }
+    let [(left, left_starts), (right, right_starts)] = leads.map(distinct_leads);
     let keys_of =
         |starts: &[u32], at: u32| starts[at as usize] as usize..starts[at as usize + 1] as usize;
-    let mut found = lengths.map(Bitmap::clear);
-    for (a, b) in in_right.positions(true).into_iter().zip(in_left.positions(true)) {
+    let mut found = leads.map(|leads| Bitmap::clear(leads.len()));
+    for (a, b) in pairs(&of_ints::<i64>([&left, &right], [true; 2])) {
         let (a, b) = (keys_of(&left_starts, a), keys_of(&right_starts, b));
         if a.len() + b.len() > 2 {
             flag_within(lists, [a, b], &mut found);
@@ -96,17 +87,16 @@ fn by_leads<L: KeyList>(
 }
 
 /// The distinct leads, and where the keys of each start. A last start ends the last lead.
-fn distinct_leads(length: usize, lead: impl Fn(usize) -> i64) -> (Vec<i64>, Vec<u32>) {
-    let (mut leads, mut starts) = (Vec::from_iter((0..length).map(lead)), vec![0; length + 1]);
-    let mut count = length.min(1);
-    for at in 1..length {
-        let is_new = leads[at] != leads[at - 1];
-        (leads[count], starts[count]) = (leads[at], at as u32);
-        count += usize::from(is_new);
+fn distinct_leads(leads: &[i64]) -> (Vec<i64>, Vec<u32>) {
+    let (mut distinct, mut starts) = (leads.to_vec(), vec![0; leads.len() + 1]);
+    let mut count = leads.len().min(1);
+    for at in 1..leads.len() {
+        (distinct[count], starts[count]) = (leads[at], at as u32);
+        count += usize::from(leads[at] != leads[at - 1]);
     }
-    leads.truncate(count);
-    starts[count] = length as u32;
-    (leads, starts)
+    distinct.truncate(count);
+    starts[count] = leads.len() as u32;
+    (distinct, starts)
 }
 
 /// The plain merge of a range of each list.
@@ -155,7 +145,20 @@ mod tests {
                 key
             };
             let sets = [left, right].map(|seeds| seeds.iter().map(key).collect());
-            agrees_with_sets(sets, |set| Keys::Bytes(BinaryViewArray::from_iter_values(set)))
+            // A piece is the middle of a page, whose strings share less than its own do.
+            agrees_with_sets(sets, |set| {
+                let (low, high) = (
+                    vec![b'k'; usize::from(shared % 20 / 2)],
+                    [vec![b'k'; usize::from(shared % 20)], vec![0xff; 99]].concat(),
+                );
+                let below = set.first().filter(|_| stretch.is_multiple_of(2)).unwrap_or(&low);
+                let above = set.last().filter(|_| stretch.is_multiple_of(3)).unwrap_or(&high);
+                let page = BinaryViewArray::from_iter_values(
+                    [below].into_iter().chain(set).chain([above]),
+                );
+                let first = usize::from(*below == low);
+                Keys::Bytes(page.into()).distinct().0.slice(first..first + set.len())
+            })
         }
         let mut check = QuickCheck::new().rng(Gen::from_size_and_seed(150, 4)).tests(500);
         check.quickcheck(holds as fn(_, _, _, _) -> _);

@@ -93,7 +93,7 @@ impl KeyEncoder {
                 };
                 Keys::Long(high.iter().zip(&low).map(join).collect::<Vec<_>>().into())
             }
-            Form::Strings => Keys::Bytes(as_binary(first)),
+            Form::Strings => Keys::Bytes(as_binary(first).into()),
             Form::Rows(converter) => {
                 let comparable = |(column, of): (&ArrayRef, &DataType)| match of.is_floating() {
                     true => Ok(Arc::new(Int64Array::new(
@@ -104,9 +104,10 @@ impl KeyEncoder {
                 };
                 let columns =
                     columns.iter().zip(&self.types).map(comparable).collect::<Result<Vec<_>>>()?;
-                Keys::Bytes(BinaryViewArray::from(
-                    &converter.convert_columns(&columns)?.try_into_binary()?,
-                ))
+                Keys::Bytes(
+                    BinaryViewArray::from(&converter.convert_columns(&columns)?.try_into_binary()?)
+                        .into(),
+                )
             }
         })
     }

@@ -2,13 +2,13 @@
 
 use std::hash::BuildHasher;
 
-use arrow::array::{Array, BinaryViewArray};
 use arrow::buffer::NullBuffer;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use tenon_storage::prefetch;
 
-use super::{ByteKey, KeyList, Keys};
+use super::strings::{ByteKey, Strings};
+use super::{KeyList, Keys};
 
 /// The group of a key that the table lacks, or of a row that cannot match.
 pub(crate) const ABSENT: u32 = u32::MAX;
@@ -29,7 +29,7 @@ pub(crate) enum KeyIndex {
     Long(Slots<i128>),
     /// Each group's first row and number.
     Bytes {
-        keys: BinaryViewArray,
+        keys: Strings,
         table: HashTable<(u32, u32)>,
         hasher: RandomState,
     },
@@ -48,7 +48,7 @@ impl KeyIndex {
             Keys::Bytes(keys) => {
                 let (mut table, hasher) =
                     (HashTable::with_capacity(keys.len()), RandomState::default());
-                let hash = |row: usize| hash_bytes(&hasher, keys.key(row));
+                let hash = |row: usize| hasher.hash_one(keys.key(row));
                 for row in 0..keys.len() {
                     if numbering.can_match(row) {
                         let same =
@@ -97,7 +97,7 @@ impl KeyIndex {
             (Self::Bytes { keys, table, hasher }, Keys::Bytes(wanted)) => {
                 let find = |key: ByteKey| {
                     let same = |(first, _): &(u32, u32)| keys.key(*first as usize) == key;
-                    table.find(hash_bytes(hasher, key), same).map_or(ABSENT, |(_, group)| *group)
+                    table.find(hasher.hash_one(key), same).map_or(ABSENT, |(_, group)| *group)
                 };
                 (0..wanted.len()).map(|row| find(wanted.key(row))).collect()
             }
@@ -108,10 +108,6 @@ impl KeyIndex {
         }
         found
     }
-}
-
-fn hash_bytes(hasher: &RandomState, key: ByteKey) -> u64 {
-    if key.is_inline() { hasher.hash_one(key.view) } else { hasher.hash_one(key.bytes()) }
 }
 
 struct Numbering<'a> {

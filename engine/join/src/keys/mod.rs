@@ -2,15 +2,16 @@
 
 mod encoder;
 mod index;
+mod strings;
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use arrow::array::{Array, BinaryViewArray};
 use arrow::buffer::ScalarBuffer;
 pub(crate) use common::common_keys;
 pub(crate) use encoder::KeyEncoder;
 pub(crate) use index::{ABSENT, KeyIndex};
+use strings::Strings;
 use tenon_storage::{Repeat, VectorLevel};
 
 use crate::kernels::first_not;
@@ -22,7 +23,7 @@ pub(crate) enum Keys {
     Narrow(ScalarBuffer<i32>),
     Wide(ScalarBuffer<i64>),
     Long(ScalarBuffer<i128>),
-    Bytes(BinaryViewArray),
+    Bytes(Strings),
 }
 
 /// Runs code that is written once, for two lists of any one form.
@@ -57,78 +58,10 @@ impl<T: arrow::datatypes::ArrowNativeType + Ord> KeyList for ScalarBuffer<T> {
     }
 }
 
-impl KeyList for BinaryViewArray {
-    type Key<'a> = ByteKey<'a>;
-
-    #[inline]
-    fn key(&self, at: usize) -> ByteKey<'_> {
-        ByteKey { view: self.views()[at], list: self, at }
-    }
-}
-
-/// A string that is compared by its view where that is enough.
-#[derive(Clone, Copy)]
-struct ByteKey<'a> {
-    view: u128,
-    list: &'a BinaryViewArray,
-    at: usize,
-}
-
-impl ByteKey<'_> {
-    #[inline]
-    fn is_inline(&self) -> bool {
-        self.view as u32 <= 12
-    }
-
-    #[inline]
-    fn bytes(&self) -> &[u8] {
-        self.list.value(self.at)
-    }
-}
-
-impl Ord for ByteKey<'_> {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        if self.is_inline() && other.is_inline() {
-            return BinaryViewArray::inline_key_fast(self.view)
-                .cmp(&BinaryViewArray::inline_key_fast(other.view));
-        }
-        self.bytes().cmp(other.bytes())
-    }
-}
-
-impl PartialOrd for ByteKey<'_> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for ByteKey<'_> {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        match self.is_inline() {
-            true => self.view == other.view,
-            // The low half of a view is the length and the first four bytes.
-            false => {
-                self.view as u64 == other.view as u64 && same_bytes(self.bytes(), other.bytes())
-            }
-        }
-    }
-}
-
-impl Eq for ByteKey<'_> {}
-
-/// Compares strings of one length. Those of a usual length take two overlapping loads, and no call.
-#[inline]
-fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        (a.first_chunk::<N>() == b.first_chunk()) & (a.last_chunk::<N>() == b.last_chunk())
-    }
-    match a.len() {
-        8..16 => same_ends::<8>(a, b),
-        16..=32 => same_ends::<16>(a, b),
-        _ => a == b,
-    }
+/// With no early exit, this is vector code.
+fn has_equal_neighbours<T: PartialEq>(keys: &[T]) -> bool {
+    let neighbours = keys.iter().zip(keys.get(1..).unwrap_or_default());
+    VectorLevel::best().widen(|| neighbours.fold(false, |any, (a, b)| any | (a == b)))
 }
 
 impl Keys {
@@ -150,7 +83,7 @@ impl Keys {
             Self::Narrow(keys) => Self::Narrow(keys.slice(range.start, range.len())),
             Self::Wide(keys) => Self::Wide(keys.slice(range.start, range.len())),
             Self::Long(keys) => Self::Long(keys.slice(range.start, range.len())),
-            Self::Bytes(keys) => Self::Bytes(keys.slice(range.start, range.len())),
+            Self::Bytes(keys) => Self::Bytes(keys.slice(range)),
         }
     }
 
@@ -200,8 +133,7 @@ impl Keys {
         fn of_ints<T: arrow::datatypes::ArrowNativeType>(
             keys: ScalarBuffer<T>,
         ) -> (ScalarBuffer<T>, Vec<Repeat>) {
-            let neighbours = keys.iter().zip(keys.get(1..).unwrap_or_default());
-            if !VectorLevel::best().widen(|| neighbours.fold(false, |any, (a, b)| any | (a == b))) {
+            if !has_equal_neighbours(&keys) {
                 return (keys, Vec::new());
             }
             let (values, repeats) = Repeat::find(&keys);
@@ -220,18 +152,9 @@ impl Keys {
                 let (keys, repeats) = of_ints(keys);
                 (Self::Long(keys), repeats)
             }
-            Self::Bytes(keys) if (1..keys.len()).all(|at| keys.key(at - 1) != keys.key(at)) => {
-                (Self::Bytes(keys), Vec::new())
-            }
             Self::Bytes(keys) => {
-                let (firsts, repeats) =
-                    Repeat::find(&Vec::from_iter((0..keys.len()).map(|at| keys.key(at))));
-                let firsts = arrow::array::UInt32Array::from_iter_values(
-                    firsts.iter().map(|key| key.at as u32),
-                );
-                let taken = arrow::compute::take(&keys, &firsts, None)
-                    .expect("the positions are the list's own");
-                (Self::Bytes(arrow::array::AsArray::as_binary_view(&taken).clone()), repeats)
+                let (keys, repeats) = keys.distinct();
+                (Self::Bytes(keys), repeats)
             }
         }
     }

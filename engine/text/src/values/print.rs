@@ -81,7 +81,7 @@ impl Printer {
     }
 
     /// Appends a row's value, or `NULL`. Binary values are appended as they are.
-    #[inline]
+    #[inline(always)]
     pub fn print(&self, row: usize, out: &mut Vec<u8>) {
         if self.is_null(row) {
             out.extend_from_slice(self.null_text)
@@ -100,7 +100,16 @@ impl Printer {
 
 fn shorts(array: &ArrayRef) -> Vec<Short> {
     fn each<T: Copy>(values: &[T], short: impl Fn(T) -> Short) -> Vec<Short> {
-        VectorLevel::best().widen(|| values.iter().copied().map(short).collect())
+        let mut shorts = vec![Short::default(); values.len()];
+        VectorLevel::best().widen(
+            #[inline(always)]
+            || {
+                for (out, value) in shorts.iter_mut().zip(values) {
+                    *out = short(*value);
+                }
+            },
+        );
+        shorts
     }
     match array.data_type() {
         DataType::Int32 => {
