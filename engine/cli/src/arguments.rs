@@ -4,7 +4,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum, value_parser};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use tenon_storage::Options;
 use tenon_storage::disk::IoPath;
 
@@ -16,8 +17,11 @@ const RESOURCES: &str = "Resources";
 ///
 /// With neither -e nor -f, it reads statements from standard input, or prompts for them.
 #[derive(Parser)]
-#[command(name = "tenon", version)]
+#[command(name = "tenon", version, disable_help_subcommand = true)]
 pub struct Arguments {
+    #[command(subcommand)]
+    pub tool: Option<Tool>,
+
     /// Runs these statements
     #[arg(short, value_name = "SQL", allow_hyphen_values = true, conflicts_with = "file")]
     pub execute: Option<String>,
@@ -31,11 +35,11 @@ pub struct Arguments {
     pub init: Vec<PathBuf>,
 
     /// The folder of tables [default: $TENON_WAREHOUSE, then ./warehouse]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", global = true)]
     warehouse: Option<PathBuf>,
 
     /// The database to start in
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", global = true)]
     pub database: Option<String>,
 
     /// Sets a setting, as SET does; may be repeated
@@ -48,11 +52,11 @@ pub struct Arguments {
     pub hivevar: Vec<(String, String)>,
 
     /// How rows are printed [default: table on a terminal, otherwise hive]
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, global = true)]
     pub format: Option<Format>,
 
     /// Prints only rows and errors
-    #[arg(short = 'S', long, overrides_with = "silent")]
+    #[arg(short = 'S', long, overrides_with = "silent", global = true)]
     pub silent: bool,
 
     /// Echoes each statement to standard error
@@ -61,7 +65,7 @@ pub struct Arguments {
 
     /// How many threads work at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
-    #[arg(help_heading = RESOURCES)]
+    #[arg(help_heading = RESOURCES, global = true)]
     threads: Option<u16>,
 
     /// The memory to stay within, such as 256MiB or 2G [default: half of the machine's]
@@ -73,12 +77,28 @@ pub struct Arguments {
     temp_dir: Option<PathBuf>,
 
     /// How tables are read [default: io_uring where it is allowed]
-    #[arg(long, value_name = "CALL", help_heading = RESOURCES)]
+    #[arg(long, value_name = "CALL", help_heading = RESOURCES, global = true)]
     io: Option<Io>,
 
     /// Reads tables past the page cache, with O_DIRECT
-    #[arg(long, help_heading = RESOURCES)]
+    #[arg(long, help_heading = RESOURCES, global = true)]
     direct: bool,
+}
+
+/// What the command does in place of running statements.
+#[derive(Subcommand)]
+pub enum Tool {
+    /// Verifies the checksums, sort order, buckets and statistics of tables
+    Check {
+        /// Tables, as table or database.table [default: all of the warehouse's]
+        #[arg(value_name = "TABLE")]
+        tables: Vec<String>,
+    },
+    /// Shows a data file's segments, encodings, sizes, minimums and maximums
+    Inspect {
+        /// A .tenon file
+        file: PathBuf,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -91,7 +111,13 @@ enum Io {
 impl Arguments {
     /// Reads the process's arguments. Misuse ends it with status 2.
     pub fn of_process() -> Self {
-        Self::parse_from(env::args_os().map(with_both_dashes))
+        let arguments = Self::parse_from(env::args_os().map(with_both_dashes));
+        let Self { tool, execute, file, init, .. } = &arguments;
+        if tool.is_some() && (execute.is_some() || file.is_some() || !init.is_empty()) {
+            let problem = "check and inspect run no statements, so they take no -e, -f or -i";
+            Self::command().error(ErrorKind::ArgumentConflict, problem).exit();
+        }
+        arguments
     }
 
     pub fn warehouse(&self) -> PathBuf {

@@ -9,6 +9,7 @@ mod output;
 mod prompt;
 mod script;
 mod shell;
+mod tools;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;
@@ -73,6 +74,9 @@ fn with_runtime(arguments: &Arguments) -> Result<()> {
 }
 
 fn run(arguments: &Arguments, threads: usize) -> Result<()> {
+    if let Some(tool) = &arguments.tool {
+        return tools::run(tool, &open_session(arguments, threads)?, arguments);
+    }
     let first: Vec<_> =
         arguments.init.iter().map(|path| Script::read(path)).collect::<Result<_>>()?;
     let script = match (&arguments.execute, &arguments.file) {

@@ -18,7 +18,7 @@ pub enum Error {
     #[error("{0}")]
     Invalid(String),
     /// The system refused to read or write a file.
-    #[error("{}: {cause}", path.display())]
+    #[error("{}: {cause}{}", path.display(), likely_fix(cause))]
     Io {
         /// The file or folder.
         path: PathBuf,
@@ -47,6 +47,15 @@ pub enum Error {
     /// The statement was stopped by [`Control::cancel`](crate::Control::cancel).
     #[error("cancelled")]
     Cancelled,
+}
+
+fn likely_fix(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "; make room, perhaps with PURGE TRASH or DROP TABLE ... PURGE"
+        }
+        _ => "",
+    }
 }
 
 /// The result of a statement, or of a step of one.

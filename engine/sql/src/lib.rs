@@ -34,5 +34,6 @@ mod settings;
 mod write;
 
 pub use error::{Error, Result};
+pub use inspect::Checked;
 pub use session::{Control, Outcome, Progress, Report, Rows, Session, Written};
 pub use tenon_text::Printer;

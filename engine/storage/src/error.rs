@@ -17,6 +17,14 @@ pub enum Error {
         /// What the system said.
         source: io::Error,
     },
+    /// A change was made, but could not be made durable. After any other error, none was made.
+    #[error("{}: {source}; the change may or may not stand, so look before repeating it", path.display())]
+    Unconfirmed {
+        /// The folder that could not be synced.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
     /// A file does not hold what was written to it.
     #[error("{} is damaged: {problem}", path.display())]
     Damaged {

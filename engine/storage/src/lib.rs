@@ -31,6 +31,7 @@
 //! [`Chunk`]s, and the [`Disk`](disk::Disk) beneath them all.
 
 mod catalog;
+mod check;
 mod counters;
 pub mod disk;
 mod engine;
@@ -44,10 +45,13 @@ pub use catalog::definition::TableDefinition;
 pub use catalog::folders::Scratch;
 pub use catalog::manifest::DataFile;
 pub use catalog::name::TableName;
+pub use catalog::outside::OutsideCommit;
 pub use catalog::partition::Partition;
 pub use catalog::snapshot::Snapshot;
 pub use catalog::table::{Table, WriteSummary};
+pub use catalog::trash::{Disposal, Size, Trashed};
 pub use catalog::warehouse::{StagedTable, Warehouse};
+pub use check::read_footer;
 pub use counters::{Counter, Counters};
 pub use engine::{Engine, Options, Worker};
 pub use error::{Error, Result};
@@ -61,13 +65,14 @@ pub use read::key::{Key, KeyRange, Span};
 pub use read::merge::merge_sorted;
 pub use read::predicate::{BucketSample, Predicate, ValueFilter, Verdict};
 pub use read::scan::Scan;
-pub use read::source::{BoxStream, Run, Sink, Source, Stream, chain, deferred};
+pub use read::source::{BoxStream, Run, Sink, Source, Stream, chain, deferred, until_error};
 pub use tenon_format::{
     Bucketing, Codes, Column, ColumnType, Compression, HashVersion, Layout, Repeat, Runs,
     SortColumn, Statistics, Value, VectorLevel, WriteOptions, as_binary, limits, prefetch,
 };
+pub use write::commit::PreparedWrite;
 pub use write::fan_in::limit_fan_in;
 pub use write::packing::{pack, stored_as};
 pub use write::shuffle::Shuffle;
 pub use write::sort::ordered_ints;
-pub use write::table_writer::{PreparedWrite, TableWriter, WriteMode};
+pub use write::table_writer::{TableWriter, WriteMode};

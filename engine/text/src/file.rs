@@ -2,16 +2,20 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::fs::{File, Metadata};
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use arrow::array::RecordBatch;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::partition::PartitionValue;
 
 /// A file to read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct DataFile {
     /// Where it is.
     pub path: PathBuf,
@@ -19,14 +23,53 @@ pub struct DataFile {
     pub bytes: u64,
     /// What the `col=value` folders between the searched folder and the file say, outermost first.
     pub partition: Vec<PartitionValue>,
+    /// Tells it from a file that takes its name later. Fit to be a file's name.
+    pub identity: String,
+    /// Where to find it if it is replaced before it has been read.
+    pub keeper: Option<Arc<dyn Keeper>>,
+}
+
+/// Keeps replaced files for those who still read them.
+pub trait Keeper: fmt::Debug + Send + Sync {
+    /// Opens the file that had this identity.
+    fn open(&self, identity: &str) -> Option<File>;
 }
 
 impl DataFile {
+    /// The file at a path, in no partition.
+    pub fn new(path: &Path, metadata: &Metadata) -> Self {
+        let (bytes, identity) = (metadata.len(), identity_of(metadata));
+        Self { path: path.into(), bytes, partition: Vec::new(), identity, keeper: None }
+    }
+
+    /// Opens this very file, and never another that has its name by now.
+    pub fn open(&self) -> Result<File> {
+        match File::open(&self.path).and_then(|file| Ok((file.metadata()?, file))) {
+            Ok((metadata, file)) if identity_of(&metadata) == self.identity => return Ok(file),
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                return Err(Error::io(&self.path)(error));
+            }
+            _ => {}
+        }
+        self.keeper.as_ref().and_then(|keeper| keeper.open(&self.identity)).ok_or_else(|| {
+            let path = self.path.display();
+            Error::invalid(format!(
+                "{path} was replaced or removed during the statement; run it again"
+            ))
+        })
+    }
+
     /// What follows the last dot of the name, in lower case, once `.gz` is taken off.
     pub fn extension(&self) -> String {
         let name = name_of(&self.path).to_lowercase();
         name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, last)| last).to_owned()
     }
+}
+
+/// The time of birth is part of it, since a deleted file's number is soon given to another.
+fn identity_of(metadata: &Metadata) -> String {
+    let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    format!("{:x}-{:x}-{:x}", metadata.dev(), metadata.ino(), born.unwrap_or_default().as_nanos())
 }
 
 /// The last component of a path.

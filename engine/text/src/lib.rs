@@ -28,7 +28,7 @@ mod values;
 pub use columns::{Column, FileColumns, Positions, Table};
 pub use encode::TextEncoder;
 pub use error::{Error, Result};
-pub use file::{Batches, DataFile, Split, name_of};
+pub use file::{Batches, DataFile, Keeper, Split, name_of};
 pub use format::{RowFormat, TextFormat};
 pub use options::{Purpose, ReadOptions};
 pub use partition::{PartitionValue, folder_values, parse_folder};

@@ -48,6 +48,14 @@ impl Output {
         Ok(Self { format: format.unwrap_or_else(usual), file, is_closed: false })
     }
 
+    /// Prints a line of text. It is no failure that nobody reads it any more.
+    pub fn print_line(&self, line: &str) -> Result<()> {
+        match writeln!(&self.file, "{}", visible(line)).map_err(write_failure) {
+            Err(Failure::OutputClosed) => Ok(()),
+            written => written,
+        }
+    }
+
     /// Prints rows as they come, and counts them. `hive_header` only affects Hive's format.
     pub async fn print(&mut self, rows: Rows, hive_header: bool, meter: Meter) -> Result<usize> {
         if self.is_closed {

@@ -22,7 +22,8 @@ fn misuse_exits_with_2() {
     let place = Place::new();
     for (arguments, message) in [
         (&["-e", "SELECT 1", "-f", "a.sql"][..], "cannot be used with"),
-        (&["SELECT 1"], "unexpected argument"),
+        (&["SELECT 1"], "unrecognized subcommand"),
+        (&["-e", "SELECT 1", "check"], "run no statements"),
         (&["--format", "xml"], "csv"),
         (&["--threads", "0"], "--threads"),
         (&["--io", "mmap"], "io_uring"),

@@ -89,9 +89,7 @@ impl Parser<'_> {
             self.add_partitions()
         } else if self.eat("DROP") {
             let (if_exists, filters) = (self.eat("IF EXISTS"), self.list(Self::partition_filter)?);
-            // There is no trash to skip.
-            self.eat("PURGE");
-            Ok(TableChange::DropPartitions { filters, if_exists })
+            Ok(TableChange::DropPartitions { filters, if_exists, purge: self.eat("PURGE") })
         } else if self.eat("SET TBLPROPERTIES") {
             self.properties().map(TableChange::SetProperties)
         } else if self.eat("UNSET TBLPROPERTIES") {

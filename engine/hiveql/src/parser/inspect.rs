@@ -5,7 +5,7 @@ use crate::keywords::nearest;
 use crate::{Analyze, Describe, Listing, Result, Show, Statement};
 
 const SHOWABLE: &str = "DATABASES, TABLES, VIEWS, FUNCTIONS, PARTITIONS, BUCKETS, COLUMNS, \
-                        TBLPROPERTIES or CREATE TABLE";
+                        TBLPROPERTIES, TRASH or CREATE TABLE";
 
 impl Parser<'_> {
     pub(super) fn describe(&mut self) -> Result<Statement> {
@@ -50,6 +50,8 @@ impl Parser<'_> {
                 table,
                 self.at("(").then(|| self.parenthesized(Self::string)).transpose()?,
             )
+        } else if self.eat("TRASH") {
+            Show::Trash
         } else if self.eat("CREATE TABLE") {
             Show::CreateTable(self.table_name()?)
         } else if self.peek().is_name()

@@ -62,11 +62,13 @@ type Rule<'a> = fn(&mut Parser<'a>) -> Result<Statement>;
 impl<'a> Parser<'a> {
     pub(super) fn statement(&mut self) -> Result<Statement> {
         self.refuse(&UNSUPPORTED)?;
-        let rules: [(&str, Rule<'a>); 13] = [
+        let rules: [(&str, Rule<'a>); 15] = [
             ("CREATE", Self::create),
             ("ALTER", Self::alter),
             ("DROP", Self::drop),
             ("TRUNCATE", Self::truncate),
+            ("RESTORE", Self::restore),
+            ("PURGE", Self::purge),
             ("LOAD", Self::load),
             ("MSCK", Self::repair),
             ("ANALYZE", Self::analyze),
@@ -137,6 +139,19 @@ impl<'a> Parser<'a> {
         let (table, partition) = (self.table_name()?, self.partial_partition()?);
         self.refuse(&[("COLUMNS", NO_ROW_CHANGES)])?;
         Ok(Statement::Truncate { table, partition })
+    }
+
+    fn restore(&mut self) -> Result<Statement> {
+        if !self.eat_any(&["TABLE", "VIEW"]) {
+            return Err(self.expected("TABLE or VIEW"));
+        }
+        let table = self.table_name()?;
+        Ok(Statement::Restore { table, new_name: self.after("AS", Self::table_name)? })
+    }
+
+    fn purge(&mut self) -> Result<Statement> {
+        self.expect("TRASH")?;
+        self.after("FOR", Self::table_name).map(Statement::PurgeTrash)
     }
 
     fn repair(&mut self) -> Result<Statement> {

@@ -62,6 +62,15 @@ pub enum Statement {
         /// The partitions to empty; all if empty.
         partition: PartitionSpec,
     },
+    /// `RESTORE TABLE t [AS u]`.
+    Restore {
+        /// The table, which may have been dropped.
+        table: TableName,
+        /// The name to give a dropped table.
+        new_name: Option<TableName>,
+    },
+    /// `PURGE TRASH [FOR t]`.
+    PurgeTrash(Option<TableName>),
     /// `MSCK REPAIR TABLE` or `ALTER TABLE ... RECOVER PARTITIONS`.
     Repair {
         /// The table.
@@ -212,6 +221,8 @@ pub enum Show {
     Properties(TableName, Option<String>),
     /// `SHOW CREATE TABLE t`.
     CreateTable(TableName),
+    /// `SHOW TRASH`.
+    Trash,
 }
 
 /// Which tables or views `SHOW` lists.

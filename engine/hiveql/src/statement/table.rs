@@ -194,6 +194,8 @@ pub enum TableChange {
         filters: Vec<Vec<PartitionTest>>,
         /// Whether it is fine for nothing to match.
         if_exists: bool,
+        /// Whether `PURGE` is written.
+        purge: bool,
     },
     /// `SET TBLPROPERTIES`.
     SetProperties(Properties),

@@ -173,6 +173,7 @@ fn alter_table() {
                     vec![test("q", Comparison::NotEq, "2")],
                 ],
                 if_exists: true,
+                purge: true,
             },
         ),
         ("SET TBLPROPERTIES ('a'='b')", SetProperties(vec![("a".into(), "b".into())])),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_storage::{Arrangement, BoxStream, KeyRange, Predicate, Result, Run, Span};
+use tenon_storage::{Arrangement, BoxStream, KeyRange, Predicate, Result, Run, Span, until_error};
 
 use super::held::Held;
 use super::probe::{Probe, SharedFlags};
@@ -47,8 +47,7 @@ impl Run for ProbedRun {
     }
 
     fn open(&self, keys: &KeyRange, parts: usize) -> Result<Vec<BoxStream>> {
-        let probe =
-            |input| Box::new(Probe::new(self.held.clone(), input, SharedFlags::new(1))) as _;
+        let probe = |input| until_error(Probe::new(self.held.clone(), input, SharedFlags::new(1)));
         Ok(self.input.open(keys, parts)?.into_iter().map(probe).collect())
     }
 

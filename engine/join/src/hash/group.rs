@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use tenon_storage::{
     Arrangement, BoxStream, Chunk, Engine, Key, KeyRange, Result, Run, Stream, Worker, chain,
-    deferred,
+    deferred, until_error,
 };
 
 use super::held::{Held, held_bytes};
@@ -68,9 +68,9 @@ impl GroupJoin {
                     Some(started) => started.clone(),
                     None => started.insert(join.start(parts, worker)?).clone(),
                 };
-                let work = Box::new(Taker { work, current: None });
+                let work = until_error(Taker { work, current: None });
                 Ok(match held {
-                    Some(held) => Box::new(Probe::new(held, work, flags.clone())),
+                    Some(held) => until_error(Probe::new(held, work, flags.clone())),
                     None => work,
                 })
             })

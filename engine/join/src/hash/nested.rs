@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use tenon_storage::{BoxStream, Chunk, Result, Stream, Worker, chain};
+use tenon_storage::{BoxStream, Chunk, Result, Stream, Worker, chain, until_error};
 
 use super::group::GroupJoin;
 use super::held::Held;
@@ -34,7 +34,7 @@ pub(super) fn nested(join: &GroupJoin, parts: usize, most_bytes: u64) -> Result<
             inputs[number % parts].push(input);
         }
         for input in inputs.into_iter().filter(|input| !input.is_empty()) {
-            streams.push(Box::new(Blocks {
+            streams.push(until_error(Blocks {
                 join: join.clone(),
                 input: Some(chain(input)),
                 most_bytes,

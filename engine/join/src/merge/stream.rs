@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenon_storage::{BoxStream, Chunk, Key, KeyRange, Result, Stream, Worker, chain};
+use tenon_storage::{BoxStream, Chunk, Key, KeyRange, Result, Stream, Worker, chain, until_error};
 
 use super::UNSETTLED_PAIRS_MAX;
 use super::piece::{self, Piece, Remainder};
@@ -50,7 +50,7 @@ impl MergeStream {
                 streams.extend((!parts.is_empty()).then(|| (side, chain(parts))));
             }
         }
-        Ok(Box::new(Self {
+        Ok(until_error(Self {
             windows: Windows::new(group.order.clone(), group.spec.kind, streams),
             emitter: Emitter::new(&group.spec),
             halves: Vec::new(),

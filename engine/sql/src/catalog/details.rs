@@ -1,11 +1,11 @@
 //! What SQL knows about a table and storage does not, kept in one of its attributes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use tenon_hiveql::Storage;
-use tenon_storage::{Column, Table, TableDefinition};
+use tenon_storage::{Column, Table, TableDefinition, Warehouse};
 
 use super::partition::PartitionText;
 use crate::files::{FileFormat, RowFormat, TextFormat};
@@ -39,7 +39,7 @@ pub enum Kind {
 /// The files of a table that is EXTERNAL or has a LOCATION.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Folder {
-    /// Absolute.
+    /// Absolute, as are the other paths here.
     pub path: PathBuf,
     pub format: FolderFormat,
     pub is_external: bool,
@@ -47,6 +47,9 @@ pub struct Folder {
     pub added: Vec<(PartitionText, Option<PathBuf>)>,
     /// The partitions that are no part of the table, though their files may remain.
     pub dropped: BTreeSet<PartitionText>,
+    /// The journals of the last write. One that is still there was committed all the same.
+    #[serde(default)]
+    pub journals: Vec<PathBuf>,
 }
 
 /// The format in which new files are written.
@@ -69,18 +72,29 @@ pub struct View {
 }
 
 impl Details {
-    pub fn of(definition: &TableDefinition) -> Result<Self> {
+    pub fn of(definition: &TableDefinition, warehouse: &Warehouse) -> Result<Self> {
         let Some(json) = definition.attributes.get(ATTRIBUTE) else { return Ok(Self::default()) };
-        serde_json::from_str(json).map_err(|_| {
+        let stored: Self = serde_json::from_str(json).map_err(|_| {
             Error::Unsupported("it is declared in a way that needs a newer Tenon".into())
-        })
+        })?;
+        Ok(stored.with_paths(|path| warehouse.path().join(path)))
     }
 
-    pub fn store_in(&self, definition: &mut TableDefinition) -> Result<()> {
+    /// Paths within the warehouse are stored relative to it, so that its copy has its own files.
+    pub fn store_in(&self, definition: &mut TableDefinition, warehouse: &Warehouse) -> Result<()> {
+        let stored = self.clone().with_paths(|path| relative_to(warehouse.path(), path));
         let json =
-            serde_json::to_string(self).map_err(|error| Error::invalid(error.to_string()))?;
+            serde_json::to_string(&stored).map_err(|error| Error::invalid(error.to_string()))?;
         definition.attributes.insert(ATTRIBUTE.into(), json);
         Ok(())
+    }
+
+    fn with_paths(mut self, change: impl Fn(&Path) -> PathBuf) -> Self {
+        if let Kind::Folder(Folder { path, added, journals, .. }) = &mut self.kind {
+            let located = added.iter_mut().flat_map(|(_, location)| location);
+            located.chain(journals).chain([path]).for_each(|path| *path = change(path));
+        }
+        self
     }
 
     /// Changes a table's newest definition and details in one commit.
@@ -89,9 +103,9 @@ impl Details {
         change: impl FnOnce(&mut TableDefinition, &mut Self) -> Result<()>,
     ) -> Result<()> {
         Ok(table.alter(|mut definition| {
-            let mut details = Self::of(&definition)?;
+            let mut details = Self::of(&definition, table.warehouse())?;
             change(&mut definition, &mut details)?;
-            details.store_in(&mut definition)?;
+            details.store_in(&mut definition, table.warehouse())?;
             Ok(definition)
         })?)
     }
@@ -143,6 +157,12 @@ impl Details {
             _ => column.column_type.to_string(),
         }
     }
+}
+
+/// A path as seen from a folder if it lies within that, and otherwise as it is.
+pub fn relative_to(folder: &Path, path: &Path) -> PathBuf {
+    let within = path.strip_prefix(folder).ok().filter(|rest| rest.iter().all(|name| name != ".."));
+    within.unwrap_or(path).into()
 }
 
 impl Folder {

@@ -10,7 +10,7 @@ use tenon_storage::{
     Engine, Partition, Snapshot, StagedTable, Table, TableDefinition, TableName, Warehouse,
 };
 
-pub use self::details::{Details, Folder, FolderFormat, Kind, View};
+pub use self::details::{Details, Folder, FolderFormat, Kind, View, relative_to};
 use crate::Result;
 use crate::diagnose::unknown;
 use crate::error::invalid;
@@ -35,7 +35,8 @@ pub struct Entry {
 impl Entry {
     pub fn new(name: TableName, table: &Table, is_temporary: bool) -> Result<Self> {
         let snapshot = table.snapshot()?;
-        let details = Details::of(snapshot.definition()).map_err(|error| error.within(&name))?;
+        let details = Details::of(snapshot.definition(), table.warehouse())
+            .map_err(|error| error.within(&name))?;
         Ok(Self { name, snapshot, details, is_temporary })
     }
 
@@ -71,8 +72,8 @@ impl Entry {
     /// The table's partitions, in order of value.
     pub fn partitions(&self) -> Result<Vec<Partition>> {
         Ok(match &self.details.kind {
-            Kind::Folder(folder) => {
-                ExternalTable::open(self, folder, false)?.partitions().keys().cloned().collect()
+            Kind::Folder(_) => {
+                ExternalTable::open(self, false)?.partitions().keys().cloned().collect()
             }
             _ => self.snapshot.partitions().map(|(partition, _)| partition.clone()).collect(),
         })

@@ -6,6 +6,7 @@ use tenon_hiveql::{ColumnPosition, PartitionSpec, TableChange};
 use tenon_storage::TableDefinition;
 
 use super::create::{add_columns, cluster, column_type};
+use super::trash::disposal;
 use super::{partitions, properties};
 use crate::catalog::{Details, Entry, Folder, FolderFormat, Kind};
 use crate::diagnose::unknown;
@@ -25,8 +26,8 @@ pub fn alter_table(
         TableChange::AddPartitions { partitions, if_not_exists } => {
             partitions::add(context, table, &partitions, if_not_exists)
         }
-        TableChange::DropPartitions { filters, if_exists } => {
-            partitions::drop(context, table, &filters, if_exists)
+        TableChange::DropPartitions { filters, if_exists, purge } => {
+            partitions::drop(context, table, &filters, if_exists, disposal(purge))
         }
         TableChange::AddColumns(columns) => {
             edit(table, |definition, details| add_columns(definition, details, &columns, false))

@@ -106,7 +106,7 @@ impl NewTable {
         if let Some(bucketing) = &create.bucketing {
             cluster(&mut new.definition, bucketing)?;
         }
-        new.details.store_in(&mut new.definition)?;
+        new.details.store_in(&mut new.definition, context.catalog.warehouse())?;
         new.definition.check()?;
         Ok(new)
     }
@@ -194,8 +194,15 @@ impl NewTable {
                 })?
             }
         };
-        let (added, dropped) = Default::default();
-        Ok(Kind::Folder(Folder { path, format, is_external: create.external, added, dropped }))
+        let (added, dropped, journals) = Default::default();
+        Ok(Kind::Folder(Folder {
+            path,
+            format,
+            is_external: create.external,
+            added,
+            dropped,
+            journals,
+        }))
     }
 
     /// Files that are already there would become rows that the query did not give.

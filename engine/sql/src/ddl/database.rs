@@ -1,20 +1,16 @@
 //! CREATE DATABASE and DROP DATABASE.
 
 use std::collections::BTreeMap;
-use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::io::ErrorKind;
 
 use serde::{Deserialize, Serialize};
 use tenon_hiveql::CreateDatabase;
-use tenon_storage::{TableName, Warehouse};
+use tenon_storage::{Disposal, TableName, Warehouse};
 
 use super::drop::remove;
 use crate::error::invalid;
 use crate::session::Context;
 use crate::{Error, Result};
-
-/// A file in the database's folder, which no table can be named like.
-const DETAILS_FILE: &str = "_database.json";
 
 /// What a database was declared with. Only one that has any of it has the file.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -26,26 +22,13 @@ pub struct DatabaseDetails {
 
 impl DatabaseDetails {
     pub fn read(warehouse: &Warehouse, database: &str) -> Result<Self> {
-        let path = Self::path(warehouse, database)?;
+        let path = warehouse.description_path(database)?;
         match warehouse.engine().disk().read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
             read => {
                 read.and_then(|json| Ok(serde_json::from_slice(&json)?)).map_err(Error::io(&path))
             }
         }
-    }
-
-    fn write(&self, warehouse: &Warehouse, database: &str) -> Result<()> {
-        let (disk, path) = (warehouse.engine().disk(), Self::path(warehouse, database)?);
-        let write = || {
-            disk.create(&path, &serde_json::to_vec(self)?)?;
-            disk.sync(&path)
-        };
-        io::Result::map_err(write(), Error::io(&path))
-    }
-
-    fn path(warehouse: &Warehouse, database: &str) -> Result<PathBuf> {
-        Ok(warehouse.database_path(database)?.join(DETAILS_FILE))
     }
 }
 
@@ -63,16 +46,14 @@ pub fn create_database(context: &Context, create: CreateDatabase) -> Result<()> 
                 .into(),
         ));
     }
-    match warehouse.create_database(name) {
-        Err(tenon_storage::Error::AlreadyExists(_)) if create.if_not_exists => return Ok(()),
-        created => created?,
-    }
     let properties = create.properties.into_iter().collect();
     let details = DatabaseDetails { comment: create.comment, properties };
-    if details != DatabaseDetails::default() {
-        details.write(warehouse, name)?;
+    let json = serde_json::to_vec(&details).expect("every field has a JSON form");
+    let description = (details != DatabaseDetails::default()).then_some(&json[..]);
+    match warehouse.create_described_database(name, description) {
+        Err(tenon_storage::Error::AlreadyExists(_)) if create.if_not_exists => Ok(()),
+        created => Ok(created?),
     }
-    Ok(())
 }
 
 pub fn drop_database(
@@ -95,15 +76,11 @@ pub fn drop_database(
     }
     // A temporary table may hide another of its name.
     while let tables @ [_, ..] = &context.catalog.tables(name)?[..] {
-        tables.iter().try_for_each(|table| remove(context, &TableName::new(name, table)))?;
+        tables
+            .iter()
+            .try_for_each(|table| remove(context, &TableName::new(name, table), Disposal::Trash))?;
     }
-    let details = DatabaseDetails::path(&warehouse, name)?;
-    match warehouse.engine().disk().remove(&details) {
-        Err(error) if error.kind() != ErrorKind::NotFound => {
-            return Err(Error::io(&details)(error));
-        }
-        _ => warehouse.drop_database(name)?,
-    }
+    warehouse.drop_database(name)?;
     if context.catalog.database() == name {
         context.catalog.use_database(TableName::DEFAULT_DATABASE)?;
     }

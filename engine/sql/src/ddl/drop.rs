@@ -1,21 +1,23 @@
 //! DROP TABLE, DROP VIEW and TRUNCATE. None of them deletes a file that other tools share.
 
 use tenon_hiveql::PartitionSpec;
-use tenon_storage::{TableName, WriteSummary};
+use tenon_storage::{Disposal, TableName, WriteSummary};
 
 use super::partitions::existing;
-use crate::Result;
+use super::trash::disposal;
 use crate::catalog::Kind;
 use crate::error::invalid;
 use crate::session::{Context, Written};
 use crate::settings::IGNORE_MISSING_ON_DROP;
+use crate::{Error, Result};
 
 pub fn drop_table(
     context: &mut Context,
     name: &tenon_hiveql::TableName,
     if_exists: bool,
+    purge: bool,
 ) -> Result<()> {
-    drop_named(context, name, if_exists, false)
+    drop_named(context, name, if_exists, false, disposal(purge))
 }
 
 pub fn drop_view(
@@ -23,7 +25,7 @@ pub fn drop_view(
     name: &tenon_hiveql::TableName,
     if_exists: bool,
 ) -> Result<()> {
-    drop_named(context, name, if_exists, true)
+    drop_named(context, name, if_exists, true, Disposal::Trash)
 }
 
 fn drop_named(
@@ -31,6 +33,7 @@ fn drop_named(
     written: &tenon_hiveql::TableName,
     if_exists: bool,
     is_view: bool,
+    disposal: Disposal,
 ) -> Result<()> {
     let name = context.catalog.qualify(written);
     if !context.catalog.has_temporary(&name) && context.catalog.permanent(&name)?.is_none() {
@@ -49,7 +52,17 @@ fn drop_named(
         Ok(true) if !is_view => invalid!("{name} is a view; use DROP VIEW"),
         Ok(false) if is_view => invalid!("{name} is a table; use DROP TABLE"),
         // Dropping is how one is rid of a table that cannot be read.
-        _ => remove(context, &name),
+        _ => match remove(context, &name, disposal) {
+            // Another process has dropped it first.
+            Err(error @ Error::Invalid(_)) if context.catalog.permanent(&name)?.is_none() => {
+                if if_exists {
+                    Ok(())
+                } else {
+                    tolerate_missing(context, Err(error))
+                }
+            }
+            removed => removed,
+        },
     }
 }
 
@@ -65,11 +78,11 @@ pub(super) fn tolerate_missing(context: &Context, outcome: Result<()>) -> Result
 }
 
 /// Removes the table or view that a name leads to.
-pub(super) fn remove(context: &mut Context, name: &TableName) -> Result<()> {
+pub(super) fn remove(context: &mut Context, name: &TableName, disposal: Disposal) -> Result<()> {
     let was =
         context.catalog.require(name).map(|entry| (entry.snapshot.rows(), entry.details.kind));
     if context.catalog.take_temporary(name).is_none() {
-        context.catalog.warehouse().drop_table(name)?;
+        context.catalog.warehouse().drop_table(name, disposal)?;
     }
     match was {
         Ok((rows_removed, Kind::Stored)) => {

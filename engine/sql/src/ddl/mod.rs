@@ -1,4 +1,4 @@
-//! Creating, changing and dropping databases, tables, partitions and views.
+//! Creating, changing, dropping and restoring databases, tables, partitions and views.
 
 mod alter;
 mod create;
@@ -6,6 +6,7 @@ mod database;
 mod drop;
 mod partitions;
 mod properties;
+mod trash;
 mod view;
 
 pub use self::alter::alter_table;
@@ -13,4 +14,5 @@ pub use self::create::{NewTable, create_table};
 pub use self::database::{DatabaseDetails, create_database, drop_database};
 pub use self::drop::{drop_table, drop_view, truncate};
 pub use self::partitions::{existing, repair};
+pub use self::trash::{purge_trash, restore};
 pub use self::view::{alter_view, create_view};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tenon_hiveql::{PartitionSpec, PartitionTest};
-use tenon_storage::Partition;
+use tenon_storage::{Disposal, Partition};
 
 use super::alter::edit;
 use super::create::location_of;
@@ -64,6 +64,7 @@ pub(super) fn drop(
     table: Entry,
     filters: &[Vec<PartitionTest>],
     if_exists: bool,
+    disposal: Disposal,
 ) -> Result<()> {
     let filters = filters.iter().map(|tests| PartitionFilter::new(&table, tests));
     let filters: Vec<_> = filters.collect::<Result<_>>()?;
@@ -83,7 +84,8 @@ pub(super) fn drop(
         })?;
         "; its files stay"
     } else {
-        context.activity.record(Written::new(name, table.into_table().drop_partitions(chosen)?));
+        let summary = table.into_table().drop_partitions(chosen, disposal)?;
+        context.activity.record(Written::new(name, summary));
         ""
     };
     for partition in dropped {
@@ -103,14 +105,14 @@ pub fn repair(
 ) -> Result<()> {
     let table = context.catalog.get(name)?.table_for("MSCK")?;
     let columns = table.definition().partition_columns.clone();
-    let (Kind::Folder(folder), [_, ..]) = (&table.details.kind, &columns[..]) else {
+    let (Kind::Folder(_), [_, ..]) = (&table.details.kind, &columns[..]) else {
         let name = &table.name;
         context
             .activity
             .notice(format!("{name} has no partition folders for other tools to change"));
         return Ok(());
     };
-    let (known, found) = (table.partitions()?, ExternalTable::discover(&table, folder, false)?);
+    let (known, found) = (table.partitions()?, ExternalTable::discover(&table, false)?);
     let (mut present, mut gone) = (Vec::new(), BTreeSet::<PartitionText>::new());
     for (partition, contents) in found.partitions() {
         let (name, text) = (partition.name(&columns), to_text(&columns, partition)?);

@@ -26,7 +26,7 @@ pub fn create_view(planner: &Planner, create: CreateView) -> Result<()> {
     let (mut definition, mut details) = define(planner, &name, create.definition, &create.columns)?;
     details.comment = create.comment;
     properties::set(&mut definition, &mut details, create.properties)?;
-    details.store_in(&mut definition)?;
+    details.store_in(&mut definition, catalog.warehouse())?;
     match old {
         Some(old) => replace(old, definition),
         None => Ok(catalog.warehouse().create_table(name, definition).map(drop)?),
@@ -56,7 +56,7 @@ pub fn alter_view(
             let (mut definition, mut details) = define(&planner, &view.name, query, &[])?;
             definition.properties = view.definition().properties.clone();
             details.comment = view.details.comment.clone();
-            details.store_in(&mut definition)?;
+            details.store_in(&mut definition, planner.context.catalog.warehouse())?;
             replace(view, definition)
         }
     }

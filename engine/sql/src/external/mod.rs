@@ -3,17 +3,22 @@
 //! Their partitions are the `col=value` folders that hold files, plus those that were added by
 //! name and less those that were dropped.
 
+mod replaced;
 mod scan;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tenon_storage::{Partition, TableDefinition, TableName};
+use tenon_storage::{Partition, Snapshot, TableDefinition, TableName};
+use tenon_text::Keeper;
 
+use self::replaced::KeptFor;
+pub use self::replaced::{Keeping, Replaced};
 pub use self::scan::share_out;
 use crate::catalog::partition::{from_text, to_text};
-use crate::catalog::{Entry, Folder};
-use crate::files::{DataFile, Purpose, ReadOptions, Split, list_folder, plan_splits};
+use crate::catalog::{Details, Entry, Folder, Kind};
+use crate::files::{DataFile, Purpose, ReadOptions, Split, confirm, list_folder, plan_splits};
 use crate::session::Activity;
 use crate::{Error, Result};
 
@@ -40,18 +45,42 @@ pub struct Contents {
 
 impl ExternalTable {
     /// Lists the files of a table's partitions.
-    pub fn open(entry: &Entry, folder: &Folder, lenient: bool) -> Result<Self> {
-        let discover = entry.definition().properties.get(DISCOVER_PARTITIONS);
-        let discover = discover.is_none_or(|value| !value.eq_ignore_ascii_case("false"));
-        Self::list(entry, folder, lenient, discover)
+    pub fn open(entry: &Entry, lenient: bool) -> Result<Self> {
+        Self::between_commits(entry, |newest, folder| Self::of(entry, folder, lenient, newest))
     }
 
     /// Like [`open`](Self::open), but with every partition that has a folder, dropped or not.
-    pub fn discover(entry: &Entry, folder: &Folder, lenient: bool) -> Result<Self> {
-        Self::list(entry, &Folder { dropped: Default::default(), ..folder.clone() }, lenient, true)
+    pub fn discover(entry: &Entry, lenient: bool) -> Result<Self> {
+        Self::between_commits(entry, |newest, folder| {
+            let folder = Folder { dropped: Default::default(), ..folder };
+            Self::list(entry, &folder, lenient, true, newest)
+        })
     }
 
-    fn list(entry: &Entry, folder: &Folder, lenient: bool, discover: bool) -> Result<Self> {
+    /// Lists the files for a caller that holds off commits, and has the newest `folder`.
+    pub fn of(entry: &Entry, folder: Folder, lenient: bool, reader: &Snapshot) -> Result<Self> {
+        let discover = entry.definition().properties.get(DISCOVER_PARTITIONS);
+        let discover = discover.is_none_or(|value| !value.eq_ignore_ascii_case("false"));
+        Self::list(entry, &folder, lenient, discover, reader)
+    }
+
+    fn between_commits(
+        entry: &Entry,
+        list: impl FnOnce(&Snapshot, Folder) -> Result<Self>,
+    ) -> Result<Self> {
+        let table = entry.snapshot.table();
+        table.between_commits(|newest| {
+            list(&newest, settled_folder(Details::of(newest.definition(), table.warehouse())?)?)
+        })?
+    }
+
+    fn list(
+        entry: &Entry,
+        folder: &Folder,
+        lenient: bool,
+        discover: bool,
+        reader: &Snapshot,
+    ) -> Result<Self> {
         let definition = entry.definition().clone();
         let mut table = Self {
             name: entry.name.clone(),
@@ -79,6 +108,9 @@ impl ExternalTable {
         if discover || columns.is_empty() {
             table.partitions.append(&mut found);
         }
+        let keeper: Arc<dyn Keeper> = Arc::new(KeptFor(reader.clone()));
+        let files = table.partitions.values_mut().flat_map(|contents| &mut contents.files);
+        files.for_each(|file| file.keeper = Some(keeper.clone()));
         Ok(table)
     }
 
@@ -155,6 +187,28 @@ impl ExternalTable {
         let options = ReadOptions { projection: Some(Vec::new()), ..self.options.clone() };
         count_rows(self.splits(partition, &options)?, activity)
     }
+
+    /// Counts a partition's rows by reading every value.
+    pub fn read_through(&self, partition: &Partition, activity: &Activity) -> Result<u64> {
+        count_rows(self.splits(partition, &self.options)?, activity)
+    }
+
+    /// Whether a partition has the same files in another listing.
+    pub fn agrees_with(&self, other: &Self, partition: &Partition) -> bool {
+        let [own, others] = [self, other].map(|table| {
+            let files = table.partitions.get(partition).into_iter().flat_map(|held| &held.files);
+            files.map(|file| (&file.identity, file.bytes))
+        });
+        own.eq(others)
+    }
+}
+
+/// A table's folder, once the last write to it is complete even if its process has died.
+pub fn settled_folder(details: Details) -> Result<Folder> {
+    let Kind::Folder(folder) = details.kind else {
+        return Err(Error::invalid("the table is no folder of files"));
+    };
+    folder.journals.iter().try_for_each(|journal| confirm(journal)).map(|()| folder)
 }
 
 /// Whether all the folders from `root` down to `folder` have the form `col=value`.

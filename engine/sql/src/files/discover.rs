@@ -161,7 +161,7 @@ impl Search<'_> {
         }
         let folders = path.strip_prefix(self.root).ok().and_then(Path::parent);
         let partition = folders.map(folder_values).unwrap_or_default();
-        self.files.push(DataFile { path: path.to_owned(), bytes: metadata.len(), partition });
+        self.files.push(DataFile { partition, ..DataFile::new(path, &metadata) });
         Ok(())
     }
 

@@ -11,7 +11,9 @@ mod tests;
 mod write;
 
 pub use discover::{find_files, list_folder, local_path};
-pub use publish::{Staging, move_to_loaded, replaceable_files};
+pub use publish::{
+    Publication, Staging, confirm, link_or_copy, move_to_loaded, replaceable_files, sync,
+};
 pub use read::plan_splits;
 pub use tenon_text::{DataFile, Purpose, ReadOptions, RowFormat, Split, TextFormat};
 pub use write::{FileFormat, FileWriter};

@@ -1,7 +1,6 @@
 //! Reading Parquet: one split for each row group.
 
 use std::fmt::Display;
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -25,7 +24,7 @@ const BATCH_ROWS_MIN: usize = 256;
 const BATCH_ROWS_MAX: usize = 1 << 16;
 
 pub(super) fn splits(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
-    let parquet = Arc::new(ParquetFile::open(columns)?);
+    let parquet = Arc::new(ParquetFile::open(file.clone(), columns)?);
     let groups = parquet.metadata.metadata().row_groups().iter().enumerate();
     let splits = groups.map(|(index, group)| {
         let parquet = parquet.clone();
@@ -36,6 +35,7 @@ pub(super) fn splits(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>
 }
 
 struct ParquetFile {
+    file: DataFile,
     columns: FileColumns,
     positions: Positions,
     /// The positions that are read, in ascending order.
@@ -47,11 +47,10 @@ struct ParquetFile {
 }
 
 impl ParquetFile {
-    fn open(columns: FileColumns) -> Result<Self> {
+    fn open(file: DataFile, columns: FileColumns) -> Result<Self> {
         let path = &columns.path;
-        let file = File::open(path).map_err(Error::io(path))?;
-        let declared =
-            ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).map_err(damaged(path))?;
+        let declared = ArrowReaderMetadata::load(&file.open()?, ArrowReaderOptions::new())
+            .map_err(damaged(path))?;
         let fields = declared.schema().fields();
         let names: Vec<_> = fields.iter().map(|field| field.name().as_str()).collect();
         let positions = columns.by_name(&names).map_err(|error| error.within(path.display()))?;
@@ -77,7 +76,7 @@ impl ParquetFile {
             .with_schema(Arc::new(Schema::new(cheapest.collect::<Vec<_>>())));
         let metadata = ArrowReaderMetadata::try_new(declared.metadata().clone(), options)
             .map_err(damaged(path))?;
-        Ok(Self { columns, positions, selected, metadata, declared })
+        Ok(Self { file, columns, positions, selected, metadata, declared })
     }
 
     fn read_group(self: Arc<Self>, group: usize) -> Result<Batches> {
@@ -98,7 +97,7 @@ impl ParquetFile {
         let sizes = metadata.metadata().row_group(group);
         let stored_row_bytes = (sizes.total_byte_size() / sizes.num_rows().max(1)).unsigned_abs();
         let row_bytes = stored_row_bytes as usize + size_of::<u128>() * (selected.len() + 1);
-        let file = File::open(path).map_err(Error::io(path))?;
+        let file = self.file.open()?;
         ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
             .with_row_groups(vec![group])
             .with_projection(ProjectionMask::roots(

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::Path;
 use std::sync::Arc;
 
 use tenon_text::{DataFile, Error, FileColumns, ReadOptions, Result, Split, Table, text_splits};
@@ -33,7 +32,7 @@ pub fn plan_splits(files: &[DataFile], options: &ReadOptions) -> crate::Result<V
 
 /// Tells the format from the file's first and last bytes, and failing that from its name.
 fn split_file(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
-    let (head, tail) = ends(&file.path).map_err(Error::io(&file.path))?;
+    let (head, tail) = ends(file.open()?).map_err(Error::io(&file.path))?;
     let foreign = match (&head[..], &tail[..], &*file.extension()) {
         // Parquet's first page header starts with 0x15, which no text has there.
         ([b'P', b'A', b'R', b'1', 0x15, ..], ..)
@@ -56,8 +55,8 @@ fn split_file(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
     )))
 }
 
-fn ends(path: &Path) -> io::Result<(Vec<u8>, Vec<u8>)> {
-    let (mut file, mut head, mut tail) = (File::open(path)?, Vec::new(), Vec::new());
+fn ends(mut file: File) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    let (mut head, mut tail) = (Vec::new(), Vec::new());
     if file.by_ref().take(8).read_to_end(&mut head)? == 8 {
         file.seek(SeekFrom::End(-4))?;
         file.take(4).read_to_end(&mut tail)?;

@@ -1,6 +1,7 @@
 //! Writing one text or Parquet file.
 
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
@@ -90,5 +91,10 @@ impl FileWriter {
 }
 
 fn parquet_failure(path: &Path) -> impl Fn(ParquetError) -> Error + '_ {
-    move |error| Error::Engine(format!("{}: {}", path.display(), reword(&error.to_string())))
+    move |error| match error {
+        ParquetError::External(cause) => {
+            Error::io(path)(cause.downcast().map_or_else(io::Error::other, |cause| *cause))
+        }
+        _ => Error::Engine(format!("{}: {}", path.display(), reword(&error.to_string()))),
+    }
 }

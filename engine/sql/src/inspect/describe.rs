@@ -108,13 +108,7 @@ impl Sheet<'_> {
             Kind::Stored => ("MANAGED_TABLE", Some(table.snapshot.folder(&partition))),
             Kind::Folder(folder) => {
                 let kind = if folder.is_external { "EXTERNAL_TABLE" } else { "MANAGED_TABLE" };
-                (
-                    kind,
-                    ExternalTable::open(table, folder, true)?
-                        .folders(&partition)
-                        .into_iter()
-                        .next(),
-                )
+                (kind, ExternalTable::open(table, true)?.folders(&partition).into_iter().next())
             }
         };
         location.inspect(|path| self.fact("Location", path.components().as_path().display()));

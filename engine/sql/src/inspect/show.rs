@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use arrow::array::{ArrayRef, Int64Array};
 use regex::{Regex, RegexBuilder};
 use tenon_hiveql::{Listing, PartitionSpec, Show};
-use tenon_storage::TableName;
+use tenon_storage::{ColumnType, TableName, Trashed, Value, Warehouse};
 
 use super::declaration::{create_statement, escaped};
 use crate::catalog::Entry;
@@ -43,6 +44,7 @@ pub fn show(context: &Context, datafusion: &mut LazyState, show: Show) -> Result
             buckets(&catalog.get(&table)?.stored_for("SHOW BUCKETS")?, &spec)
         }
         Show::Properties(table, key) => properties(&catalog.get(&table)?, key),
+        Show::Trash => trash(catalog.warehouse()),
         Show::CreateTable(table) => {
             Rows::of_lines("createtab_stmt", create_statement(&catalog.get(&table)?).lines())
         }
@@ -120,6 +122,25 @@ fn buckets(table: &Entry, spec: &PartitionSpec) -> Result<Rows> {
     Rows::of_columns(
         ["bucket", "rows", "bytes", "runs", "out_of"].into_iter().zip((0..).map(column)),
     )
+}
+
+fn trash(warehouse: &Warehouse) -> Result<Rows> {
+    let row = |Trashed { table, is_dropped, time, size }: Trashed| {
+        let number = |number: Option<u64>| number.map_or(Value::Null, |it| Value::Int(it.into()));
+        let seconds = time.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        [
+            table.to_string().as_str().into(),
+            if is_dropped { "table" } else { "rows" }.into(),
+            number(Some(seconds * 1_000_000)),
+            number(size.map(|size| size.rows)),
+            number(size.map(|size| size.bytes)),
+        ]
+    };
+    let (text, number) = (ColumnType::String, ColumnType::BigInt);
+    let time = ("removed_at", ColumnType::Timestamp);
+    let columns =
+        [("tab_name", text), ("removed", text), time, ("rows", number), ("bytes", number)];
+    Rows::of_values(columns, &Vec::from_iter(warehouse.trash()?.into_iter().map(row)))
 }
 
 fn properties(table: &Entry, key: Option<String>) -> Result<Rows> {

@@ -28,7 +28,7 @@ pub fn sizes(
     scan: bool,
 ) -> Result<Vec<Size>> {
     let chosen = existing(table, spec)?;
-    let Kind::Folder(folder) = &table.details.kind else {
+    let Kind::Folder(_) = &table.details.kind else {
         let partitions =
             table.snapshot.partitions().filter(|(partition, _)| chosen.admits(partition));
         let size = |(partition, files): (&Partition, &[tenon_storage::DataFile])| Size {
@@ -39,7 +39,7 @@ pub fn sizes(
         };
         return Ok(partitions.map(size).collect());
     };
-    let external = ExternalTable::open(table, folder, context.settings.is_on(&LENIENT))?;
+    let external = ExternalTable::open(table, context.settings.is_on(&LENIENT))?;
     let partitions = external.partitions().iter().filter(|(partition, _)| chosen.admits(partition));
     let sizes = partitions.map(|(partition, contents)| {
         Ok(Size {

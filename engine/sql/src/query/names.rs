@@ -63,7 +63,7 @@ impl Names<'_> {
         let lenient = self.planner.context.settings.is_on(&LENIENT);
         let provider: Arc<dyn TableProvider> = match &entry.details.kind {
             Kind::Stored => Arc::new(StoredTable::new(entry.snapshot.clone())),
-            Kind::Folder(folder) => Arc::new(ExternalTable::open(&entry, folder, lenient)?),
+            Kind::Folder(_) => Arc::new(ExternalTable::open(&entry, lenient)?),
             Kind::View(view) => {
                 let plan = self.expand(&entry, view);
                 let plan = plan.map_err(|error| error.within(format_args!("in view {name}")))?;

@@ -49,11 +49,12 @@ pub fn run(
         }
         Statement::CreateTable(create) => ddl::create_table(context, datafusion, *create)?,
         Statement::AlterTable { table, change } => ddl::alter_table(context, &table, change)?,
-        // Nothing goes to a trash folder, so every DROP is a PURGE.
-        Statement::DropTable { table, if_exists, purge: _ } => {
-            ddl::drop_table(context, &table, if_exists)?;
+        Statement::DropTable { table, if_exists, purge } => {
+            ddl::drop_table(context, &table, if_exists, purge)?;
         }
         Statement::Truncate { table, partition } => ddl::truncate(context, &table, &partition)?,
+        Statement::Restore { table, new_name } => ddl::restore(context, &table, new_name.as_ref())?,
+        Statement::PurgeTrash(table) => ddl::purge_trash(context, table.as_ref())?,
         Statement::Repair { table, add, drop } => ddl::repair(context, &table, add, drop)?,
         Statement::Analyze(analyze) => inspect::analyze(context, &analyze)?,
         Statement::CreateView(create) => ddl::create_view(&datafusion.planner(context)?, create)?,

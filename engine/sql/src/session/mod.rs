@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tenon_hiveql::{Source, Statement};
-use tenon_storage::{Engine, Options, Warehouse};
+use tenon_storage::{Engine, Options, TableName, Warehouse};
 use tokio::sync::oneshot;
 
 pub(crate) use self::activity::Activity;
@@ -17,6 +17,7 @@ pub use self::activity::{Control, Progress};
 pub use self::outcome::{Outcome, Report, Rows, Written};
 use crate::catalog::Catalog;
 use crate::diagnose::{Origin, in_script};
+use crate::inspect::{self, Checked};
 use crate::query::LazyState;
 use crate::settings::{self, Settings};
 use crate::{Error, Result};
@@ -145,6 +146,30 @@ impl Session {
         names.sort();
         names.dedup();
         names
+    }
+
+    /// Reads all of the named tables, or of every table if none is named, and reports on each in
+    /// turn. It blocks, and needs a Tokio runtime.
+    pub fn check(&self, tables: &[String], mut report: impl FnMut(Checked)) -> Result<()> {
+        let catalog = &lock(&self.state).catalog;
+        let activity = self.control.begin(self.engine.cancellable());
+        let qualify = |name: &String| {
+            let (database, table) = name.split_once('.').unwrap_or((catalog.database(), name));
+            TableName::new(database, table)
+        };
+        let mut names = Vec::from_iter(tables.iter().map(qualify));
+        if names.is_empty() {
+            let root = catalog.warehouse().path();
+            root.metadata().map_err(Error::io(root))?;
+            names.extend(catalog.warehouse().all_tables()?.iter().map(|it| it.name().clone()));
+        }
+        names.iter().for_each(|name| report(inspect::check(catalog, name, &activity)));
+        Ok(())
+    }
+
+    /// Describes a data file: some lines about the whole, and a row for each column of each segment.
+    pub fn inspect_file(&self, path: &Path) -> Result<(Vec<String>, Rows)> {
+        inspect::inspect_file(self.engine.disk(), path)
     }
 
     /// A handle on whichever statement this session is running, for use from any thread.

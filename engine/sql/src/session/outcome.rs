@@ -10,7 +10,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::SchemaRef;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
-use tenon_storage::WriteSummary;
+use tenon_storage::{ColumnType, Value, WriteSummary};
 
 use super::activity::{Activity, CancelOnDrop};
 use crate::Result;
@@ -105,6 +105,18 @@ impl Rows {
     ) -> Result<Self> {
         let column = |at: usize| StringViewArray::from_iter_values(rows.iter().map(|row| &row[at]));
         Self::of_columns((0..N).map(|at| (headings[at], Arc::new(column(at)) as ArrayRef)))
+    }
+
+    /// Rows of values, in columns of these names and types.
+    pub(crate) fn of_values<const N: usize>(
+        columns: [(&str, ColumnType); N],
+        rows: &[[Value; N]],
+    ) -> Result<Self> {
+        let columns = columns.into_iter().enumerate();
+        Self::of_columns(
+            columns
+                .map(|(at, (name, of))| (name, Value::array(of, rows.iter().map(|row| &row[at])))),
+        )
     }
 
     /// One column of text.

@@ -1,7 +1,7 @@
 //! Writing a LOCATION or DIRECTORY: a file for each bucket of each partition, as Hive would.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -9,19 +9,15 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use tenon_storage::{
-    Arrangement, Chunk, ColumnType, Key, OrderedBy, Partition, Shuffle, Source, Table, Value,
-    Worker, WriteSummary, chain, limit_fan_in, merge_sorted,
+    Arrangement, Chunk, ColumnType, Key, OrderedBy, Partition, Shuffle, Source, Value, Worker,
+    WriteSummary, chain, limit_fan_in, merge_sorted,
 };
 
+use super::publish::{Areas, StagedFiles};
 use super::target::{DirectoryWrite, TableWrite, Target};
 use crate::Result;
-use crate::catalog::partition::{PartitionText, to_text};
-use crate::catalog::{Details, Kind};
 use crate::external::{ExternalTable, count_rows};
-use crate::files::{
-    FileFormat, FileWriter, Purpose, ReadOptions, Staging, list_folder, plan_splits,
-    replaceable_files,
-};
+use crate::files::{FileFormat, FileWriter, Purpose, ReadOptions, list_folder, plan_splits};
 use crate::session::{Activity, lock};
 
 /// Takes rows, which have the partition columns last, from any number of threads.
@@ -40,21 +36,10 @@ enum Route {
 
 /// The new files, hidden until they are published.
 struct Stage {
-    root: PathBuf,
     /// The columns that files hold.
     schema: SchemaRef,
     format: FileFormat,
-    /// The root's, and one for each partition that has a LOCATION outside it.
-    areas: Mutex<BTreeMap<PathBuf, Staging>>,
-}
-
-/// Complete files, and what they replace.
-pub struct StagedFiles {
-    stage: Stage,
-    replaced: Vec<PathBuf>,
-    summary: WriteSummary,
-    /// The table that is to know of these partitions.
-    partitions: Option<(Table, Vec<PartitionText>)>,
+    areas: Areas,
 }
 
 impl FolderWriter {
@@ -121,20 +106,32 @@ impl FolderWriter {
             }
             Route::Shuffled { shuffle, order, .. } => Some((shuffle.finish()?, order)),
         };
-        let summary = WriteSummary { rows_added: rows.into_inner(), rows_removed: 0 };
-        let mut staged = StagedFiles { stage, replaced: Vec::new(), summary, partitions: None };
-        match &target {
-            Target::Table(write) if let Some(external) = &write.external => {
+        let mut summary = WriteSummary { rows_added: rows.into_inner(), rows_removed: 0 };
+        let table = match target {
+            Target::Table(write) => {
+                let external = write.external.as_ref().expect("the table is a folder of files");
                 let mut partitions = BTreeSet::from_iter(write.static_partition());
                 if let Some((rows, order)) = dealt {
-                    let buckets = Buckets { stage: &staged.stage, table: external, order };
+                    let buckets = Buckets { stage: &stage, table: external, order };
                     buckets.write(rows, &mut partitions, activity)?;
                 }
-                staged.change_partitions(write, external, &partitions, activity)?;
+                for partition in partitions.iter().filter(|_| write.overwrite) {
+                    external
+                        .folders(partition)
+                        .iter()
+                        .try_for_each(|at| stage.areas.replace(at))?;
+                    // Files that cannot be read are no reason not to replace them.
+                    summary.rows_removed += external.count(partition, activity).unwrap_or(0);
+                }
+                Some((write, partitions))
             }
-            _ => staged.replace_directory(activity)?,
-        }
-        Ok(staged)
+            Target::Directory(_) => {
+                summary.rows_removed = stage.count_old_lines(activity)?;
+                stage.areas.replace(stage.areas.root())?;
+                None
+            }
+        };
+        Ok(StagedFiles { areas: stage.areas, summary, table })
     }
 }
 
@@ -237,7 +234,7 @@ impl Buckets<'_> {
 
 impl Stage {
     fn new(root: &Path, schema: SchemaRef, format: FileFormat) -> Self {
-        Self { root: root.into(), schema, format, areas: Mutex::default() }
+        Self { schema, format, areas: Areas::new(root) }
     }
 
     fn stored_part(&self, batch: &RecordBatch) -> Result<RecordBatch> {
@@ -245,81 +242,20 @@ impl Stage {
         Ok(RecordBatch::try_new(self.schema.clone(), columns.into())?)
     }
 
-    /// The area from which files move into a folder, and the folder's path within it.
-    fn locate<'a>(&'a self, folder: &'a Path) -> (&'a Path, &'a Path) {
-        match folder.strip_prefix(&self.root) {
-            Ok(relative) => (&self.root, relative),
-            Err(_) => (folder, Path::new("")),
-        }
-    }
-
     fn create(&self, folder: &Path, bucket: u32) -> Result<FileWriter> {
-        let (area, relative) = self.locate(folder);
-        let path = {
-            let mut areas = lock(&self.areas);
-            if !areas.contains_key(area) {
-                areas.insert(area.into(), Staging::new(area)?);
-            }
-            areas[area].file(relative, bucket)
-        };
+        let path = self.areas.file(&folder.join(format!("{bucket:06}_0")))?;
         FileWriter::create(&path, self.schema.clone(), &self.format)
     }
-}
 
-impl StagedFiles {
-    fn change_partitions(
-        &mut self,
-        write: &TableWrite,
-        table: &ExternalTable,
-        partitions: &BTreeSet<Partition>,
-        activity: &Activity,
-    ) -> Result<()> {
-        for partition in partitions.iter().filter(|_| write.overwrite) {
-            for folder in table.folders(partition) {
-                replaceable_files(&folder)?;
-                self.replaced.push(folder);
-            }
-            // Files that cannot be read are no reason not to replace them.
-            self.summary.rows_removed += table.count(partition, activity).unwrap_or(0);
-        }
-        let columns = &table.definition().partition_columns;
-        if !columns.is_empty() {
-            let texts = partitions.iter().map(|partition| to_text(columns, partition));
-            let owner = write.table.snapshot.table().clone();
-            self.partitions = Some((owner, texts.collect::<Result<_>>()?));
-        }
-        Ok(())
-    }
-
-    fn replace_directory(&mut self, activity: &Activity) -> Result<()> {
+    fn count_old_lines(&self, activity: &Activity) -> Result<u64> {
         let any_column = Arc::new(Schema::new([ColumnType::String.field("line")].to_vec()));
         let mut options = ReadOptions::new(any_column);
         (options.purpose, options.lenient) = (Purpose::Scan, true);
         options.projection = Some(Vec::new());
-        if let FileFormat::Text(text) = &self.stage.format {
+        if let FileFormat::Text(text) = &self.format {
             options.text = text.clone();
         }
-        let old = plan_splits(&list_folder(&self.stage.root)?, &options);
-        self.summary.rows_removed = old.and_then(|old| count_rows(old, activity)).unwrap_or(0);
-        self.replaced.push(self.stage.root.clone());
-        Ok(())
-    }
-
-    pub fn publish(self) -> Result<WriteSummary> {
-        let areas = std::mem::take(&mut *lock(&self.stage.areas));
-        for (area, staging) in areas {
-            let located = self.replaced.iter().map(|folder| self.stage.locate(folder));
-            let own = located.filter(|(of, _)| *of == area).map(|(_, relative)| relative.into());
-            staging.overwrite(&Vec::from_iter(own))?;
-        }
-        if let Some((table, partitions)) = self.partitions {
-            Details::alter(&table, |_, details| {
-                if let Kind::Folder(folder) = &mut details.kind {
-                    folder.add(partitions.into_iter().map(|partition| (partition, None)));
-                }
-                Ok(())
-            })?;
-        }
-        Ok(self.summary)
+        let old = plan_splits(&list_folder(self.areas.root())?, &options);
+        Ok(old.and_then(|old| count_rows(old, activity)).unwrap_or(0))
     }
 }

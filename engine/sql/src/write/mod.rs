@@ -3,9 +3,11 @@
 //! A write has four stages. A [`Target`] is checked and changes nothing. Its [`Sink`] takes rows
 //! from any threads. That is then [`Prepared`], with every file complete, and only then committed.
 
+mod commit;
 mod files;
 mod load;
 mod multi;
+mod publish;
 mod sink;
 mod target;
 mod values;
@@ -15,9 +17,11 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use tenon_hiveql::Insert;
 
+pub use self::commit::Prepared;
 pub use self::load::{explain_load, load};
 pub use self::multi::{SharedInsert, multi_insert};
-pub use self::sink::{Prepared, Sink};
+pub use self::publish::restore_files;
+pub use self::sink::Sink;
 pub use self::target::Target;
 use crate::Result;
 use crate::query::{Physical, Planner, unordered};

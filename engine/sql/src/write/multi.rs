@@ -29,7 +29,7 @@ use futures::StreamExt;
 use tenon_hiveql::{Branch, MultiInsert, SHARED_SOURCE};
 use tokio::sync::mpsc;
 
-use super::{Target, fill, plan_for};
+use super::{Prepared, Target, fill, plan_for};
 use crate::Result;
 use crate::error::invalid;
 use crate::query::{Physical, Planner, depends_on_row_alone};
@@ -43,7 +43,7 @@ pub fn multi_insert(planner: Planner, statement: MultiInsert) -> Result<()> {
     let insert = SharedInsert::plan(&planner, statement)?;
     drop(planner);
     let prepared = insert.run(activity, |target, rows| fill(target, rows, activity))?;
-    prepared.into_iter().try_for_each(|write| write.commit(activity))
+    Prepared::commit_all(prepared, activity)
 }
 
 /// A multi-insert that is ready to run.
@@ -64,10 +64,15 @@ struct Outlet {
 
 impl SharedInsert {
     pub fn plan(planner: &Planner, statement: MultiInsert) -> Result<Self> {
+        // An overwrite conflicts with changes from here on, so it must not have read before.
+        let mut targets = Vec::new();
+        for Branch { insert, over_source } in statement.branches {
+            let target = Target::of_insert(planner, insert.target)?;
+            targets.extend(target.map(|target| (target, insert.query, over_source)));
+        }
         let source = planner.logical(statement.source)?;
         let (mut branches, mut feeds, mut senders) = (Vec::<(Target, _)>::new(), vec![], vec![]);
-        for Branch { insert, over_source } in statement.branches {
-            let Some(mut target) = Target::of_insert(planner, insert.target)? else { continue };
+        for (mut target, whole_query, over_source) in targets {
             if branches.iter().any(|(earlier, _)| earlier.clashes_with(&target)) {
                 invalid!(
                     "one INSERT could overwrite what another writes. Give each its own partition, \
@@ -78,7 +83,7 @@ impl SharedInsert {
             let stand_in = Arc::new(StandIn(feed.as_plan(source.schema())?));
             // `SELECT *` lacks one side's USING columns, so a branch that names those reads alone.
             let query = planner.logical_with(over_source, stand_in);
-            let query = query.or_else(|_| planner.logical(insert.query))?;
+            let query = query.or_else(|_| planner.logical(whole_query))?;
             let rows = plan_for(planner, &mut target, query)?;
             branches.push((target, rows));
             feeds.push(feed);

@@ -2,14 +2,15 @@
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::take;
-use tenon_storage::{Partition, PreparedWrite, Table, TableWriter, Value, WriteMode};
+use tenon_storage::{TableWriter, Value, WriteMode};
 use tenon_text::convert;
 
-use super::files::{FolderWriter, StagedFiles};
+use super::commit::{Prepared, PreparedFiles};
+use super::files::FolderWriter;
 use super::target::{TableWrite, Target};
 use crate::Result;
 use crate::error::invalid;
-use crate::session::{Activity, Written};
+use crate::session::Activity;
 
 /// Takes rows from any number of threads. Dropping it leaves the target as it was.
 pub struct Sink<'a> {
@@ -21,22 +22,6 @@ pub struct Sink<'a> {
 enum Output {
     Stored(Box<TableWriter>),
     Folder(Box<FolderWriter>),
-}
-
-/// A write whose files are complete. Dropping it leaves the target as it was.
-pub struct Prepared {
-    target: String,
-    files: PreparedFiles,
-}
-
-enum PreparedFiles {
-    Stored {
-        write: PreparedWrite,
-        table: Table,
-        /// The partition that the statement names, which is to exist even with no rows.
-        named: Option<Partition>,
-    },
-    Folder(StagedFiles),
 }
 
 impl<'a> Sink<'a> {
@@ -108,35 +93,19 @@ impl<'a> Sink<'a> {
         };
         let files = match (self.output, self.target) {
             (Output::Folder(writer), target) => {
-                PreparedFiles::Folder(writer.finish(target, self.activity)?)
+                PreparedFiles::Folder(Box::new(writer.finish(target, self.activity)?))
             }
-            (Output::Stored(writer), Target::Table(write)) => PreparedFiles::Stored {
-                write: writer.prepare()?,
-                named: write.static_partition().filter(|partition| !partition.0.is_empty()),
-                table: write.table.into_table(),
-            },
+            (Output::Stored(writer), Target::Table(write)) => {
+                let mut prepared = writer.prepare()?;
+                // The partition that the statement names is to exist even with no rows.
+                if let Some(named) = write.static_partition().filter(|named| !named.0.is_empty()) {
+                    prepared.add_partition(named)?;
+                }
+                PreparedFiles::Stored(Box::new(prepared))
+            }
             (Output::Stored(_), Target::Directory(_)) => unreachable!("a directory holds files"),
         };
         Ok(Prepared { target, files })
-    }
-}
-
-impl Prepared {
-    /// Changes the target, and reports how.
-    pub fn commit(self, activity: &Activity) -> Result<()> {
-        activity.engine().check_cancelled()?;
-        let summary = match self.files {
-            PreparedFiles::Folder(staged) => staged.publish()?,
-            PreparedFiles::Stored { write, table, named } => {
-                let summary = write.commit()?;
-                if let Some(partition) = named.filter(|_| summary.rows_added == 0) {
-                    table.add_partitions(&[partition])?;
-                }
-                summary
-            }
-        };
-        activity.record(Written::new(self.target, summary));
-        Ok(())
     }
 }
 

@@ -158,7 +158,7 @@ impl TableWrite {
                     invalid!("{name} is EXTERNAL, and hive.insert.into.external.tables is false");
                 }
                 context.catalog.refuse_inside_table(&folder.path)?;
-                Some(ExternalTable::open(&table, folder, lenient)?)
+                Some(ExternalTable::open(&table, lenient)?)
             }
             _ => None,
         };

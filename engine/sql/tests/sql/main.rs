@@ -2,6 +2,7 @@
 
 mod differential;
 mod fixture;
+mod overlaps;
 mod plans;
 mod scripts;
 mod session;

@@ -95,7 +95,8 @@ async fn a_cancelled_write_changes_nothing() {
 #[tokio::test(flavor = "multi_thread")]
 async fn replaced_and_temporary_files_are_deleted() {
     let (folder, mut session) = fresh(Options::default());
-    let script = "CREATE TABLE t AS SELECT 1 AS k; INSERT OVERWRITE TABLE t SELECT k + 1 FROM t;
+    let script = "CREATE TABLE t TBLPROPERTIES ('auto.purge'='true') AS SELECT 1 AS k;
+                  INSERT OVERWRITE TABLE t SELECT k + 1 FROM t;
                   CREATE TEMPORARY TABLE scratch AS SELECT * FROM t";
     output(&mut session, script).await;
     assert_eq!(files(&folder, "warehouse/t/*.tenon"), 1);

@@ -19,7 +19,7 @@ pub struct TableDefinition {
     pub partition_columns: Vec<Column>,
     /// CLUSTERED BY and SORTED BY.
     pub layout: Layout,
-    /// TBLPROPERTIES. Storage reads `bucketing_version` and `tenon.compression`.
+    /// TBLPROPERTIES. Storage reads `bucketing_version`, `tenon.compression` and `auto.purge`.
     pub properties: BTreeMap<String, String>,
     /// Whatever else a front end needs to remember about the table.
     pub attributes: BTreeMap<String, String>,
@@ -121,6 +121,20 @@ impl TableDefinition {
                 invalid!("tenon.compression is '{other}', and must be 'light' or 'zstd'")
             }
         }
+    }
+
+    /// Whether the `auto.purge` property asks that nothing go to the trash.
+    pub fn purges(&self) -> bool {
+        self.properties.get("auto.purge").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// A stored column that another definition lacks, or gives another type.
+    pub(crate) fn column_lost_in(&self, other: &Self) -> Option<&Column> {
+        let kept = |id| other.position_of_id(id).map(|at| other.columns[at].column_type);
+        let moved = |(at, column): &(usize, &Column)| {
+            other.columns.get(*at) != Some(column) && kept(column.id) != Some(column.column_type)
+        };
+        self.columns.iter().enumerate().find(moved).map(|(_, column)| column)
     }
 
     /// Fails, with the reason, unless a table can have this definition.

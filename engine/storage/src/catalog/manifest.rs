@@ -5,9 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tenon_format::{Bucketing, Column, ColumnType, Error, Layout, Result, SortColumn, Value};
+use tenon_format::{
+    Bucketing, Column, ColumnType, Error, Footer, Layout, Result, SortColumn, Value,
+};
 
 use super::folders::WriteId;
+use super::trash::{Size, Swap, Trash};
 use crate::{Partition, TableDefinition};
 
 const MAGIC: &str = "tenon-manifest";
@@ -42,6 +45,23 @@ impl DataFile {
         format!("{bucket:06}_{write}{FILE_SUFFIX}")
     }
 
+    /// Fails unless a footer is this file's, with the types that the table gives its columns.
+    pub(crate) fn check_footer(&self, footer: &Footer, table: &TableDefinition) -> Result<()> {
+        let schema = footer.schema();
+        let fits = |(at, column): (usize, &Column)| {
+            // Columns seldom move, and looking for each would be slow in a wide table.
+            let usual = table.columns.get(at).filter(|known| known.id == column.id);
+            let known = usual.or_else(|| Some(&table.columns[table.position_of_id(column.id)?]));
+            known.is_none_or(|known| known.column_type == column.column_type)
+        };
+        let described = (self.checksum, self.rows, &*self.layout, self.bucket);
+        let is_it = described == (footer.checksum(), footer.rows(), &schema.layout, schema.bucket);
+        match is_it && schema.columns.iter().enumerate().all(fits) {
+            true => Ok(()),
+            false => Err(damaged("it is not the file that the table's manifest describes")),
+        }
+    }
+
     /// The write that made a file, if Tenon named it.
     pub(crate) fn write_in_name(name: &str) -> Option<WriteId> {
         let (bucket, write) = name.strip_suffix(FILE_SUFFIX)?.split_once('_')?;
@@ -59,43 +79,48 @@ pub(crate) struct Manifest {
     pub version: u64,
     pub definition: TableDefinition,
     pub partitions: BTreeMap<Partition, Vec<DataFile>>,
+    pub trash: Option<Trash>,
 }
 
 impl Manifest {
-    /// Every live file, relative to the table's folder.
+    /// Every file, live or in the trash, relative to the table's folder.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.partitions.iter().flat_map(|(partition, files)| {
+        let live = self.partitions.iter().map(|(partition, files)| (partition, &files[..]));
+        live.chain(self.trash.iter().flat_map(Trash::files)).flat_map(|(partition, files)| {
             let folder = PathBuf::from(partition.name(&self.definition.partition_columns));
             files.iter().map(move |file| folder.join(file.name()))
         })
     }
 
+    pub fn has_rows(&self) -> bool {
+        self.partitions.values().any(|files| !files.is_empty())
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         let TableDefinition { columns, partition_columns, layout, properties, attributes } =
             &self.definition;
-        let mut layouts = vec![layout];
-        let mut partitions = Vec::new();
-        for (partition, files) in &self.partitions {
-            let mut stored = Vec::new();
-            for DataFile { bucket, layout, rows, bytes, write, tail_bytes, checksum } in files {
-                let number = layouts.iter().position(|known| *known == &**layout);
-                let number = number.unwrap_or_else(|| {
-                    layouts.push(layout);
-                    layouts.len() - 1
-                });
-                stored.push((
-                    write.to_string(),
-                    *bucket,
-                    number,
-                    *rows,
-                    *bytes,
-                    *tail_bytes,
-                    *checksum,
-                ));
+        let mut layouts = vec![Arc::new(layout.clone())];
+        let mut encode_files = |files: &Vec<DataFile>| {
+            Vec::from_iter(files.iter().map(|file| encode_file(file, &mut layouts)))
+        };
+        let values = |partition: &Partition| partition.0.iter().map(encode_value).collect();
+        let partitions = self.partitions.iter().map(|(partition, files)| StoredPartition {
+            values: values(partition),
+            files: encode_files(files),
+        });
+        let partitions = partitions.collect();
+        let trash = self.trash.as_ref().map(|trash| {
+            let swaps = trash.swaps.iter().map(|(partition, swap)| StoredSwap {
+                values: values(partition),
+                files: swap.files.as_ref().map(&mut encode_files),
+                replaces: swap.replaces,
+            });
+            StoredTrash {
+                time: WriteId::at(trash.time).to_string(),
+                partitions: swaps.collect(),
+                outside: trash.outside.map(|(version, kept)| (version, kept.rows, kept.bytes)),
             }
-            let values = partition.0.iter().map(encode_value).collect();
-            partitions.push(StoredPartition { values, files: stored });
-        }
+        });
         let stored = StoredManifest {
             required_features: Vec::new(),
             table_id: self.table_id.to_string(),
@@ -104,8 +129,9 @@ impl Manifest {
             partition_columns: partition_columns.iter().map(encode_column).collect(),
             properties: properties.clone(),
             attributes: attributes.clone(),
-            layouts: layouts.into_iter().map(StoredLayout::from).collect(),
+            layouts: layouts.iter().map(|layout| StoredLayout::from(&**layout)).collect(),
             partitions,
+            trash,
         };
         let body = serde_json::to_string(&stored).expect("every field has a JSON form") + "\n";
         format!("{MAGIC} {FORMAT_VERSION} {:08x}\n{body}", crc32fast::hash(body.as_bytes())).into()
@@ -137,18 +163,29 @@ impl Manifest {
             }
             Ok(DataFile { bucket, layout, rows, bytes, write, tail_bytes, checksum })
         };
-        let partition = |stored: StoredPartition| {
-            if stored.values.len() != definition.partition_columns.len() {
+        let files = |stored: Vec<_>| stored.into_iter().map(file).collect::<Result<Vec<_>>>();
+        let partition = |values: Vec<_>| {
+            if values.len() != definition.partition_columns.len() {
                 return Err(damaged("a partition has the wrong number of values"));
             }
-            let values = definition.partition_columns.iter().zip(stored.values);
+            let values = definition.partition_columns.iter().zip(values);
             let values = values.map(|(column, text)| decode_value(column.column_type, text));
-            let files = stored.files.into_iter().map(file).collect::<Result<_>>()?;
-            Ok((Partition(values.collect::<Result<_>>()?), files))
+            values.collect::<Result<_>>().map(Partition)
         };
-        let partitions = stored.partitions.into_iter().map(partition).collect::<Result<_>>()?;
-        let table_id = stored.table_id.parse().map_err(damaged)?;
-        Ok(Self { table_id, version: stored.version, definition, partitions })
+        let live = |stored: StoredPartition| Ok((partition(stored.values)?, files(stored.files)?));
+        let partitions = stored.partitions.into_iter().map(live).collect::<Result<_>>()?;
+        let swap = |StoredSwap { values, files: stored, replaces }| {
+            Ok((partition(values)?, Swap { files: stored.map(files).transpose()?, replaces }))
+        };
+        let trash = stored.trash.map(|StoredTrash { time, partitions, outside }| {
+            Ok(Trash {
+                time: time.parse().map(WriteId::time).map_err(damaged)?,
+                swaps: partitions.into_iter().map(swap).collect::<Result<_>>()?,
+                outside: outside.map(|(version, rows, bytes)| (version, Size { rows, bytes })),
+            })
+        });
+        let (table_id, trash) = (stored.table_id.parse().map_err(damaged)?, trash.transpose()?);
+        Ok(Self { table_id, version: stored.version, definition, partitions, trash })
     }
 }
 
@@ -183,6 +220,8 @@ struct StoredManifest {
     /// The first is the one for new rows.
     layouts: Vec<StoredLayout>,
     partitions: Vec<StoredPartition>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trash: Option<StoredTrash>,
 }
 
 /// Id, name and type.
@@ -202,6 +241,21 @@ struct StoredLayout {
 struct StoredPartition {
     values: Vec<Option<String>>,
     files: Vec<StoredFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredTrash {
+    time: String,
+    partitions: Vec<StoredSwap>,
+    /// Version, rows and bytes.
+    outside: Option<(u64, u64, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredSwap {
+    values: Vec<Option<String>>,
+    files: Option<Vec<StoredFile>>,
+    replaces: usize,
 }
 
 impl From<&Layout> for StoredLayout {
@@ -224,6 +278,16 @@ impl TryFrom<StoredLayout> for Layout {
         let order = stored.order.into_iter().map(sort).collect();
         Ok(Self { bucketing: stored.bucketing.map(bucketing).transpose()?, order })
     }
+}
+
+/// Adds the file's layout to the list, unless it is there.
+fn encode_file(file: &DataFile, layouts: &mut Vec<Arc<Layout>>) -> StoredFile {
+    let DataFile { bucket, layout, rows, bytes, write, tail_bytes, checksum } = file;
+    let number = layouts.iter().position(|known| known == layout).unwrap_or_else(|| {
+        layouts.push(layout.clone());
+        layouts.len() - 1
+    });
+    (write.to_string(), *bucket, number, *rows, *bytes, *tail_bytes, *checksum)
 }
 
 fn encode_column(column: &Column) -> StoredColumn {

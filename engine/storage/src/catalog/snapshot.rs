@@ -1,13 +1,13 @@
 //! A table at one moment.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 
 use super::manifest::Manifest;
-use crate::disk::Lock;
+use crate::disk::{FilePath, Lock, OpenFolder};
 use crate::{DataFile, Partition, Result, Scan, Table, TableDefinition, TableWriter, WriteMode};
 
 /// A table's definition and files, which no later commit changes. Cheap to clone.
@@ -18,20 +18,22 @@ struct Pinned {
     table: Table,
     manifest: Manifest,
     schema: SchemaRef,
+    folder: Arc<OpenFolder>,
     _lock: Lock,
 }
 
 impl Snapshot {
-    pub(super) fn new(table: Table, manifest: Manifest, lock: Lock) -> Self {
+    pub(super) fn new(table: Table, manifest: Manifest, folder: OpenFolder, lock: Lock) -> Self {
         Self(Arc::new(Pinned {
             table,
             schema: manifest.definition.schema(),
             manifest,
+            folder: Arc::new(folder),
             _lock: lock,
         }))
     }
 
-    /// The table that this is a snapshot of.
+    /// The table that this is a snapshot of, and never a later one of the same name.
     pub fn table(&self) -> &Table {
         &self.0.table
     }
@@ -80,6 +82,11 @@ impl Snapshot {
     /// this snapshot, so rows can be read from the snapshot and written back.
     pub fn writer(&self, mode: WriteMode) -> Result<TableWriter> {
         TableWriter::new(self.clone(), mode)
+    }
+
+    /// Where to read a file of the table, even once that has been renamed or dropped.
+    pub(crate) fn file_path(&self, relative: &Path) -> FilePath {
+        FilePath::within(&self.0.folder, relative)
     }
 
     pub(crate) fn manifest(&self) -> &Manifest {

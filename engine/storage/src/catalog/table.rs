@@ -1,16 +1,20 @@
 //! A table's folder, and the commit that replaces its manifest.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::folders::{WriteId, if_present};
+use super::folders::{WriteId, if_present, move_durably};
 use super::manifest::Manifest;
+use super::trash::{Disposal, Swap};
 use crate::disk::{Lock, LockMode};
 use crate::error::{At, invalid};
-use crate::{DataFile, Engine, Error, Partition, Result, Snapshot, TableDefinition, TableName};
+use crate::{
+    DataFile, Engine, Error, Partition, Result, Snapshot, TableDefinition, TableName, Warehouse,
+};
 
 /// Holds the manifest, retired manifests that are still read, and the claims of running writes.
-const METADATA: &str = "_tenon";
+pub(super) const METADATA: &str = "_tenon";
 const MANIFEST: &str = "manifest";
 pub(super) const RETIRED_PREFIX: &str = "retired-";
 
@@ -26,14 +30,16 @@ pub struct WriteSummary {
 /// A table's name and place. Its contents at one moment are a [`Snapshot`].
 #[derive(Clone, Debug)]
 pub struct Table {
-    engine: Engine,
+    warehouse: Warehouse,
     name: TableName,
     path: PathBuf,
+    /// Known to a table that came from a snapshot, which no namesake may stand in for.
+    id: Option<WriteId>,
 }
 
 impl Table {
-    pub(super) fn new(engine: &Engine, name: TableName, path: PathBuf) -> Self {
-        Self { engine: engine.clone(), name, path }
+    pub(super) fn new(warehouse: &Warehouse, name: TableName, path: PathBuf) -> Self {
+        Self { warehouse: warehouse.clone(), name, path, id: None }
     }
 
     /// Whether a folder is a table, even one whose manifest is lost.
@@ -51,29 +57,43 @@ impl Table {
         &self.path
     }
 
+    /// The warehouse that it belongs to.
+    pub fn warehouse(&self) -> &Warehouse {
+        &self.warehouse
+    }
+
     /// The disk, threads and memory that it uses.
     pub fn engine(&self) -> &Engine {
-        &self.engine
+        self.warehouse.engine()
     }
 
     /// The same table, with its work done on another engine, such as a cancellable one.
     pub fn with_engine(&self, engine: Engine) -> Self {
-        Self { engine, ..self.clone() }
+        Self { warehouse: self.warehouse.with_engine(engine), ..self.clone() }
     }
 
-    /// The table as it is now. Its files stay on disk for as long as the snapshot lives, unless
+    /// The table as it is now. Its files can be read for as long as the snapshot lives, even if
     /// the table is dropped or renamed.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let (disk, path) = (self.engine.disk(), self.manifest_path());
+        let (disk, path) = (self.engine().disk(), self.manifest_path());
         let mut bytes = self.manifest_bytes()?;
         loop {
-            // The lock is on the right manifest only if no commit came between the two reads.
-            let lock = disk.lock(&path, LockMode::Shared).at(&path)?;
+            // These are the right manifest and folder only if nothing came between the two reads.
+            let lock = if_present(disk.lock(&path, LockMode::Shared)).at(&path)?;
+            let folder = if_present(disk.open_folder(&self.path)).at(&self.path)?;
             let before = std::mem::replace(&mut bytes, self.manifest_bytes()?);
-            if before == bytes {
-                return Ok(Snapshot::new(self.clone(), Manifest::decode(&bytes).at(&path)?, lock));
+            if let (Some(lock), Some(folder), true) = (lock, folder, before == bytes) {
+                let manifest = self.decode(&bytes)?;
+                let table = Self { id: Some(manifest.table_id), ..self.clone() };
+                return Ok(Snapshot::new(table, manifest, folder, lock));
             }
         }
+    }
+
+    /// Looks at the table as it is now, and holds off commits meanwhile.
+    pub fn between_commits<T>(&self, look: impl FnOnce(Snapshot) -> T) -> Result<T> {
+        let _no_commits = self.lock_folder(LockMode::Shared)?;
+        self.snapshot().map(look)
     }
 
     /// Changes the definition at once, and no stored row. Columns can be added and renamed, and
@@ -85,10 +105,11 @@ impl Table {
         self.commit(|manifest| {
             let (old, new) = (&manifest.definition, change(manifest.definition.clone())?);
             new.check()?;
-            let kept = |id| new.position_of_id(id).map(|at| new.columns[at].column_type);
-            let lost = old.columns.iter().find(|c| kept(c.id) != Some(c.column_type));
-            if let Some(column) = lost.filter(|_| manifest.paths().next().is_some()) {
-                invalid!("column {} cannot be dropped or change its type", column.name);
+            if let Some(column) = old.column_lost_in(&new) {
+                if manifest.has_rows() {
+                    invalid!("column {} cannot be dropped or change its type", column.name);
+                }
+                manifest.trash = None;
             }
             if old.partition_columns != new.partition_columns {
                 invalid!("partition columns cannot be changed");
@@ -110,73 +131,144 @@ impl Table {
     }
 
     /// Removes the chosen partitions and their rows.
-    pub fn drop_partitions(&self, chosen: impl Fn(&Partition) -> bool) -> Result<WriteSummary> {
-        self.commit(|manifest| {
-            let dropped = manifest.partitions.extract_if(.., |partition, _| chosen(partition));
-            Ok(removal(dropped.flat_map(|(_, files)| files)))
-        })
+    pub fn drop_partitions(
+        &self,
+        chosen: impl Fn(&Partition) -> bool,
+        disposal: Disposal,
+    ) -> Result<WriteSummary> {
+        self.clear(chosen, None, disposal)
     }
 
-    /// Removes the rows of the chosen partitions, which stay.
+    /// Moves the rows of the chosen partitions, which stay, to the trash.
     pub fn truncate(&self, chosen: impl Fn(&Partition) -> bool) -> Result<WriteSummary> {
+        self.clear(chosen, Some(Vec::new()), Disposal::Trash)
+    }
+
+    fn clear(
+        &self,
+        chosen: impl Fn(&Partition) -> bool,
+        left: Option<Vec<DataFile>>,
+        disposal: Disposal,
+    ) -> Result<WriteSummary> {
         self.commit(|manifest| {
-            let emptied = manifest.partitions.iter_mut().filter(|(partition, _)| chosen(partition));
-            Ok(removal(emptied.flat_map(|(_, files)| std::mem::take(files))))
+            let cleared = manifest.partitions.iter().filter(|(partition, _)| chosen(partition));
+            let swaps = cleared.map(|(partition, files)| {
+                (partition.clone(), Swap { files: left.clone(), replaces: files.len() })
+            });
+            let (summary, undo) = manifest.swap(swaps.collect());
+            match disposal {
+                Disposal::Trash => self.put_in_trash(manifest, undo, None),
+                Disposal::Purge => manifest.trash = None,
+            }
+            Ok(summary)
         })
     }
 
     pub(super) fn initialise(&self, table_id: WriteId, definition: TableDefinition) -> Result<()> {
-        let (disk, metadata) = (self.engine.disk(), self.metadata_path());
+        let (disk, metadata) = (self.engine().disk(), self.metadata_path());
         disk.create_dir(&self.path).and_then(|()| disk.create_dir(&metadata)).at(&self.path)?;
-        self.publish(&Manifest { table_id, version: 0, definition, partitions: BTreeMap::new() })?;
+        let partitions = BTreeMap::new();
+        self.publish(&Manifest { table_id, version: 0, definition, partitions, trash: None })?;
         disk.sync(&self.path).at(&self.path)
     }
 
     /// Applies a change to the newest manifest, and publishes the result: all of it or none.
     pub(crate) fn commit<T>(&self, change: impl FnOnce(&mut Manifest) -> Result<T>) -> Result<T> {
+        self.commit_alone(change).inspect(|_| self.warehouse.sweep())
+    }
+
+    /// Commits, and looks at nothing else in the warehouse.
+    pub(super) fn commit_alone<T>(
+        &self,
+        change: impl FnOnce(&mut Manifest) -> Result<T>,
+    ) -> Result<T> {
         let (_lock, mut manifest) = self.lock()?;
-        let retired = self.metadata_path().join(format!("{RETIRED_PREFIX}{}", manifest.version));
         let outcome = change(&mut manifest)?;
-        self.engine.check_cancelled()?;
-        manifest.version += 1;
+        self.replace_manifest(&mut manifest).map(|()| outcome)
+    }
+
+    /// Publishes the newest manifest, as changed, as the next version. The caller holds the lock.
+    pub(super) fn replace_manifest(&self, manifest: &mut Manifest) -> Result<()> {
+        let disk = self.engine().disk();
+        let retired = self.metadata_path().join(format!("{RETIRED_PREFIX}{}", manifest.version));
+        manifest.version = manifest.version.wrapping_add(1);
+        self.engine().check_cancelled()?;
+        let purges = manifest.definition.purges();
+        manifest.trash.take_if(|trash| purges || self.warehouse.has_expired(trash.time));
         // Readers hold locks on the old manifest, so it keeps a name by which clean-up can ask.
-        let disk = self.engine.disk();
         if_present(disk.remove(&retired)).at(&retired)?;
         disk.link(&self.manifest_path(), &retired).at(&retired)?;
-        self.publish(&manifest)?;
+        self.publish(manifest)?;
         // The commit stands. What cannot be cleaned up now waits for the next one.
-        let _ = self.clean_up(&manifest);
-        Ok(outcome)
+        let _ = self.clean_up(manifest);
+        Ok(())
     }
 
     /// Keeps other writers out, and reads the newest manifest.
     pub(super) fn lock(&self) -> Result<(Lock, Manifest)> {
-        let locked = if_present(self.engine.disk().lock(&self.path, LockMode::Exclusive));
-        let lock = locked.at(&self.path)?.ok_or_else(|| self.not_found())?;
-        Ok((lock, Manifest::decode(&self.manifest_bytes()?).at(&self.manifest_path())?))
+        Ok((self.lock_folder(LockMode::Exclusive)?, self.newest()?))
     }
 
-    fn publish(&self, manifest: &Manifest) -> Result<()> {
-        let (disk, metadata) = (self.engine.disk(), self.metadata_path());
-        let next = metadata.join("next");
-        if_present(disk.remove(&next)).at(&next)?;
-        disk.create(&next, &manifest.encode()).and_then(|()| disk.sync(&next)).at(&next)?;
-        disk.rename(&next, &self.manifest_path()).and_then(|()| disk.sync(&metadata)).at(&metadata)
+    /// Commits, drops and renames take this lock exclusively.
+    pub(crate) fn lock_folder(&self, mode: LockMode) -> Result<Lock> {
+        let lock = if_present(self.engine().disk().lock(&self.path, mode)).at(&self.path)?;
+        lock.ok_or_else(|| self.gone())
     }
 
-    fn manifest_bytes(&self) -> Result<Vec<u8>> {
-        let path = self.manifest_path();
-        match if_present(self.engine.disk().read(&path)).at(&path)? {
-            Some(bytes) => Ok(bytes),
-            None if Self::is_at(&self.engine, &self.path)? => {
-                Err(Error::Damaged { path, problem: "it is missing".into() })
-            }
-            None => Err(self.not_found()),
+    pub(super) fn newest(&self) -> Result<Manifest> {
+        self.decode(&self.manifest_bytes()?)
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<Manifest> {
+        let manifest = Manifest::decode(bytes).at(&self.manifest_path())?;
+        match self.id {
+            Some(id) if id != manifest.table_id => Err(self.gone()),
+            _ => Ok(manifest),
         }
     }
 
-    fn not_found(&self) -> Error {
-        Error::NotFound(format!("table {}", self.name))
+    fn publish(&self, manifest: &Manifest) -> Result<()> {
+        let (disk, next) = (self.engine().disk(), self.metadata_path().join("next"));
+        if_present(disk.remove(&next)).at(&next)?;
+        let written = disk.create(&next, &manifest.encode()).and_then(|()| disk.sync(&next));
+        written.at(&next).inspect_err(|_| drop(disk.remove(&next)))?;
+        // The retired manifest must outlast a power cut, as only it leads to the files that go.
+        disk.sync(&self.metadata_path()).at(&self.metadata_path())?;
+        move_durably(disk, &next, &self.manifest_path())
+    }
+
+    fn manifest_bytes(&self) -> Result<Vec<u8>> {
+        let (disk, path) = (self.engine().disk(), self.manifest_path());
+        match if_present(disk.read(&path)).at(&path)? {
+            Some(bytes) => Ok(bytes),
+            // A table of this name may have been created since the first try.
+            None if Self::is_at(self.engine(), &self.path)? => {
+                let missing =
+                    || Error::Damaged { path: path.clone(), problem: "it is missing".into() };
+                if_present(disk.read(&path)).at(&path)?.ok_or_else(missing)
+            }
+            None => Err(self.gone()),
+        }
+    }
+
+    /// The error for a table that is not where it was.
+    pub(crate) fn gone(&self) -> Error {
+        match self.id {
+            Some(_) => Error::Conflict(format!("table {} has been dropped or renamed", self.name)),
+            None => Error::NotFound(format!("table {}", self.name)),
+        }
+    }
+
+    /// A write whose files have vanished has most likely lost its table.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        match &error {
+            Error::Io { source, .. } if source.kind() == ErrorKind::NotFound => self
+                .newest()
+                .err()
+                .filter(|gone| matches!(gone, Error::Conflict(_)))
+                .unwrap_or(error),
+            _ => error,
+        }
     }
 
     pub(crate) fn metadata_path(&self) -> PathBuf {
@@ -186,8 +278,4 @@ impl Table {
     fn manifest_path(&self) -> PathBuf {
         self.metadata_path().join(MANIFEST)
     }
-}
-
-fn removal(files: impl Iterator<Item = DataFile>) -> WriteSummary {
-    WriteSummary { rows_added: 0, rows_removed: files.map(|file| file.rows).sum() }
 }

@@ -1,15 +1,16 @@
 //! A folder of databases and tables, laid out as Hive lays it out.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::folders::{Scratch, create_all, if_present};
+use super::folders::{Scratch, if_present, move_durably, names_in};
 use super::name::check_name;
-use crate::disk::LockMode;
+use crate::disk::{Lock, LockMode};
 use crate::error::{At, invalid};
 use crate::{Engine, Error, Options, Result, Table, TableDefinition, TableName};
 
 const DATABASE_SUFFIX: &str = ".db";
+/// A file in a database's folder, which no table can be named like.
+const DESCRIPTION: &str = "_database.json";
 
 /// The way in: tables by name.
 #[derive(Clone, Debug)]
@@ -44,7 +45,7 @@ impl Warehouse {
 
     /// The databases, in order.
     pub fn databases(&self) -> Result<Vec<String>> {
-        let names = self.names_in(&self.root)?.unwrap_or_default();
+        let names = names_in(self.engine.disk(), &self.root)?;
         let stems = names.iter().filter_map(|name| name.strip_suffix(DATABASE_SUFFIX));
         let mut databases = vec![TableName::DEFAULT_DATABASE.to_owned()];
         for stem in stems.filter(|stem| check_name(stem, "database").is_ok()) {
@@ -58,7 +59,8 @@ impl Warehouse {
     /// Whether a database exists.
     pub fn has_database(&self, name: &str) -> Result<bool> {
         let folder = self.database_path(name)?;
-        Ok(folder == self.root || self.names_in(&folder)?.is_some())
+        Ok(folder == self.root
+            || if_present(self.engine.disk().list(&folder)).at(&folder)?.is_some())
     }
 
     /// A database's folder, which may not exist.
@@ -71,34 +73,52 @@ impl Warehouse {
 
     /// Creates an empty database.
     pub fn create_database(&self, name: &str) -> Result<()> {
-        let folder = self.database_path(name)?;
-        create_all(self.engine.disk(), &self.root)?;
-        match self.engine.disk().create_dir(&folder) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                Err(Error::AlreadyExists(format!("database {name}")))
-            }
-            created => created.and_then(|()| self.engine.disk().sync(&self.root)).at(&folder),
+        self.create_described_database(name, None)
+    }
+
+    /// Creates an empty database, with whatever a front end needs to remember about it.
+    pub fn create_described_database(&self, name: &str, description: Option<&[u8]>) -> Result<()> {
+        let (disk, folder) = (self.engine.disk(), self.database_path(name)?);
+        let scratch = Scratch::new(&self.engine, &self.root)?;
+        if let Some(bytes) = description {
+            let path = scratch.path().join(DESCRIPTION);
+            let written = disk.create(&path, bytes).and_then(|()| disk.sync(&path));
+            written.and_then(|()| disk.sync(scratch.path())).at(&path)?;
         }
+        let _names = self.lock_names()?;
+        if self.has_database(name)? {
+            return Err(Error::AlreadyExists(format!("database {name}")));
+        }
+        move_durably(disk, scratch.path(), &folder)
+    }
+
+    /// The file that holds a database's description, if it was created with one.
+    pub fn description_path(&self, database: &str) -> Result<PathBuf> {
+        Ok(self.database_path(database)?.join(DESCRIPTION))
     }
 
     /// Removes a database that has no tables.
     pub fn drop_database(&self, name: &str) -> Result<()> {
-        let folder = self.database_path(name)?;
+        let (disk, folder) = (self.engine.disk(), self.existing_database(name)?);
         if folder == self.root {
             invalid!("the default database cannot be dropped");
         }
+        let _names = self.lock_names()?;
         if let Some(table) = self.tables(name)?.first() {
             invalid!("database {name} still has tables, such as {table}");
         }
-        self.engine.disk().remove(&folder).at(&folder)?;
-        self.engine.disk().sync(&self.root).at(&self.root)
+        if let Some(other) = names_in(disk, &folder)?.iter().find(|name| *name != DESCRIPTION) {
+            let path = folder.join(other);
+            invalid!("database {name} holds {}, which is not a table; move it", path.display());
+        }
+        self.discard(&folder).map(drop)
     }
 
     /// The names of a database's tables, in order.
     pub fn tables(&self, database: &str) -> Result<Vec<String>> {
         let folder = self.existing_database(database)?;
         let mut tables = Vec::new();
-        for name in self.names_in(&folder)?.unwrap_or_default() {
+        for name in names_in(self.engine.disk(), &folder)? {
             if check_name(&name, "table").is_ok()
                 && Table::is_at(&self.engine, &folder.join(&name))?
             {
@@ -106,6 +126,19 @@ impl Warehouse {
             }
         }
         tables.sort();
+        Ok(tables)
+    }
+
+    /// The tables of every database, in order.
+    pub fn all_tables(&self) -> Result<Vec<Table>> {
+        let mut tables = Vec::new();
+        for database in self.databases()? {
+            let folder = self.database_path(&database)?;
+            let table = |name: &String| {
+                Table::new(self, TableName::new(&database, name), folder.join(name))
+            };
+            tables.extend(self.tables(&database)?.iter().map(table));
+        }
         Ok(tables)
     }
 
@@ -161,10 +194,9 @@ impl Warehouse {
         definition: TableDefinition,
         scratch: Scratch,
     ) -> Result<StagedTable> {
-        let staged =
-            Table::new(&self.engine, target.name().clone(), scratch.claim.path.join("new"));
+        let staged = Table::new(self, target.name().clone(), scratch.claim.path.join("new"));
         staged.initialise(scratch.claim.id, definition)?;
-        Ok(StagedTable { warehouse: self.clone(), staged, target, _scratch: scratch })
+        Ok(StagedTable { staged, target, _scratch: scratch })
     }
 
     /// Gives a table another name, in the same database or another.
@@ -172,37 +204,43 @@ impl Warehouse {
         self.move_table(&self.table(from)?, &self.handle(to.into())?)
     }
 
-    /// Removes a table and its files.
-    pub fn drop_table(&self, name: impl Into<TableName>) -> Result<()> {
-        let table = self.table(name)?;
-        let scratch = Scratch::new(&self.engine, &self.root)?;
-        let dropped =
-            Table::new(&self.engine, table.name().clone(), scratch.claim.path.join("old"));
-        self.move_table(&table, &dropped)
+    pub(super) fn move_table(&self, from: &Table, to: &Table) -> Result<()> {
+        {
+            let (_names, _no_commits) =
+                (self.lock_names()?, from.lock_folder(LockMode::Exclusive)?);
+            self.existing_database(&to.name().database)?;
+            self.check_free(to)?;
+            self.engine.check_cancelled()?;
+            move_durably(self.engine.disk(), from.path(), to.path())?;
+        }
+        self.sweep();
+        Ok(())
     }
 
-    fn move_table(&self, from: &Table, to: &Table) -> Result<()> {
-        let disk = self.engine.disk();
-        let _no_commits = disk.lock(from.path(), LockMode::Exclusive).at(from.path())?;
-        let moved = disk.rename(from.path(), to.path());
-        moved.at(to.path()).or_else(|error| self.check_free(to).and(Err(error)))?;
-        let parents = [to.path(), from.path()].map(Path::parent);
-        parents.into_iter().flatten().try_for_each(|parent| disk.sync(parent).at(parent))
+    /// Takes a folder away at once. What it holds is removed when the result is dropped.
+    pub(super) fn discard(&self, folder: &Path) -> Result<Scratch> {
+        let lock = self.engine.disk().lock(folder, LockMode::Exclusive).at(folder)?;
+        Scratch::adopt(&self.engine, &self.root, folder, lock)
+    }
+
+    /// Keeps others from creating, renaming, dropping and restoring. Taken before a table's lock.
+    pub(super) fn lock_names(&self) -> Result<Lock> {
+        self.engine.disk().lock(&self.root, LockMode::Exclusive).at(&self.root)
     }
 
     fn check_free(&self, table: &Table) -> Result<()> {
         if Table::is_at(&self.engine, table.path())? {
             return Err(Error::AlreadyExists(format!("table {}", table.name())));
         }
-        if self.names_in(table.path())?.is_some_and(|names| !names.is_empty()) {
+        if !names_in(self.engine.disk(), table.path())?.is_empty() {
             invalid!("{} holds files that are not a Tenon table's", table.path().display());
         }
         Ok(())
     }
 
-    fn handle(&self, name: TableName) -> Result<Table> {
+    pub(super) fn handle(&self, name: TableName) -> Result<Table> {
         let path = self.existing_database(&name.database)?.join(check_name(&name.table, "table")?);
-        Ok(Table::new(&self.engine, name, path))
+        Ok(Table::new(self, name, path))
     }
 
     fn existing_database(&self, name: &str) -> Result<PathBuf> {
@@ -211,15 +249,10 @@ impl Warehouse {
             false => Err(Error::NotFound(format!("database {name}"))),
         }
     }
-
-    fn names_in(&self, folder: &Path) -> Result<Option<Vec<String>>> {
-        if_present(self.engine.disk().list(folder)).at(folder)
-    }
 }
 
 /// A table that only its maker sees. Unless it is published, it is removed on drop.
 pub struct StagedTable {
-    warehouse: Warehouse,
     staged: Table,
     target: Table,
     _scratch: Scratch,
@@ -233,7 +266,7 @@ impl StagedTable {
 
     /// Gives the table its name, with all the rows committed to it.
     pub fn publish(self) -> Result<Table> {
-        self.warehouse.move_table(&self.staged, &self.target)?;
+        self.target.warehouse().move_table(&self.staged, &self.target)?;
         Ok(self.target)
     }
 }

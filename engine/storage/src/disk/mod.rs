@@ -10,9 +10,10 @@ mod simulated;
 use std::any::Any;
 use std::fmt::{self, Debug};
 use std::io;
-use std::ops::Range;
-use std::path::Path;
+use std::ops::{Deref, Range};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 pub use os::OsDisk;
@@ -46,8 +47,57 @@ pub trait Disk: Debug + Send + Sync {
     fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file or an empty folder.
     fn remove(&self, path: &Path) -> io::Result<()>;
-    /// Locks a file or a folder, under all its names, until the lock is dropped.
+    /// Locks a file or a folder, under all its names, until the lock is dropped. It is the one that
+    /// the path leads to when the call returns, even if it led to another during the wait.
     fn lock(&self, path: &Path, mode: LockMode) -> io::Result<Lock>;
+    /// Opens a folder, so that its files can still be read after it has been moved.
+    fn open_folder(&self, path: &Path) -> io::Result<OpenFolder>;
+    /// The time, which names writes and ages the trash.
+    fn now(&self) -> SystemTime {
+        SystemTime::now()
+    }
+}
+
+/// A folder, wherever it is by now.
+pub struct OpenFolder {
+    /// Where it was when it was opened.
+    pub path: PathBuf,
+    /// What its disk knows it by.
+    pub handle: Box<dyn Any + Send + Sync>,
+}
+
+/// The path of a file to read, which may go by way of an open folder. Cheap to clone.
+#[derive(Clone)]
+pub struct FilePath {
+    path: Arc<Path>,
+    folder: Option<Arc<OpenFolder>>,
+}
+
+impl FilePath {
+    /// A file at this path within a folder, however that is moved.
+    pub fn within(folder: &Arc<OpenFolder>, relative: &Path) -> Self {
+        Self { path: folder.path.join(relative).into(), folder: Some(folder.clone()) }
+    }
+
+    /// The handle of the open folder, if there is one, and the rest of the way from there.
+    pub fn route<Handle: 'static>(&self) -> Option<(&Handle, &Path)> {
+        let folder = self.folder.as_ref()?;
+        folder.handle.downcast_ref().zip(self.path.strip_prefix(&folder.path).ok())
+    }
+}
+
+impl<P: Into<Arc<Path>>> From<P> for FilePath {
+    fn from(path: P) -> Self {
+        Self { path: path.into(), folder: None }
+    }
+}
+
+impl Deref for FilePath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.path
+    }
 }
 
 /// A held lock.
@@ -67,7 +117,7 @@ pub enum LockMode {
 /// Reads ranges of files that never change.
 pub trait Reader: Send {
     /// Starts reads, which need not finish in order. Dropping a [`Read`] abandons it.
-    fn start(&mut self, path: &Arc<Path>, ranges: &[Range<u64>]) -> io::Result<Vec<Read>>;
+    fn start(&mut self, path: &FilePath, ranges: &[Range<u64>]) -> io::Result<Vec<Read>>;
     /// Waits for a read that this reader started. Also says whether it had to wait.
     fn finish(&mut self, read: Read) -> io::Result<(Bytes, bool)>;
 }
@@ -91,8 +141,8 @@ impl Read {
 /// A reader that does each read at once, with this function.
 struct Immediate<F>(F);
 
-impl<F: FnMut(&Arc<Path>, Range<u64>) -> io::Result<Bytes> + Send> Reader for Immediate<F> {
-    fn start(&mut self, path: &Arc<Path>, ranges: &[Range<u64>]) -> io::Result<Vec<Read>> {
+impl<F: FnMut(&FilePath, Range<u64>) -> io::Result<Bytes> + Send> Reader for Immediate<F> {
+    fn start(&mut self, path: &FilePath, ranges: &[Range<u64>]) -> io::Result<Vec<Read>> {
         let done = |range: &Range<u64>| {
             let read = Read::default();
             read.complete(Ok(self.0(path, range.clone())?));

@@ -3,12 +3,15 @@
 use std::collections::VecDeque;
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
+use std::process;
 use std::sync::Arc;
 
+use rustix::fs::{CWD, Mode, OFlags, openat};
+
 use super::buffers::Pool;
-use super::{Disk, Immediate, IoPath, Lock, LockMode, Reader};
+use super::{Disk, FilePath, Immediate, IoPath, Lock, LockMode, OpenFolder, Reader};
 use crate::{Error, Result};
 
 /// The files that one reader keeps open, however many runs it reads.
@@ -49,7 +52,7 @@ impl OsDisk {
 
     fn pread(&self) -> Box<dyn Reader> {
         let (mut files, pool) = (OpenFiles::new(self.direct, true), Arc::new(Pool::default()));
-        Box::new(Immediate(move |path: &Arc<Path>, range| {
+        Box::new(Immediate(move |path: &FilePath, range| {
             let (file, mut transfer) = (files.open(path)?, pool.transfer(range, files.direct));
             while !transfer.is_complete() {
                 let (offset, memory) = transfer.remainder();
@@ -117,28 +120,44 @@ impl Disk for OsDisk {
     }
 
     fn lock(&self, path: &Path, mode: LockMode) -> io::Result<Lock> {
-        let file = File::open(path)?;
-        match mode {
-            LockMode::Shared => file.lock_shared()?,
-            LockMode::Exclusive => file.lock()?,
-            LockMode::IfFree => file.try_lock()?,
+        loop {
+            let file = File::open(path)?;
+            match mode {
+                LockMode::Shared => file.lock_shared()?,
+                LockMode::Exclusive => file.lock()?,
+                LockMode::IfFree => file.try_lock()?,
+            }
+            let locked = LockedFile { file, process: process::id() };
+            let (held, named) = (locked.file.metadata()?, fs::metadata(path)?);
+            if (held.dev(), held.ino()) == (named.dev(), named.ino()) {
+                return Ok(Box::new(locked));
+            }
         }
-        Ok(Box::new(LockedFile(file)))
+    }
+
+    fn open_folder(&self, path: &Path) -> io::Result<OpenFolder> {
+        Ok(OpenFolder { path: path.into(), handle: Box::new(File::open(path)?) })
     }
 }
 
-/// Closing the file would not be enough: a child process shares its lock from fork until exec.
-struct LockedFile(File);
+/// A forked child shares its parent's locks. So closing the file would not end one, and a child
+/// that unlocked its copy would end the parent's.
+struct LockedFile {
+    file: File,
+    process: u32,
+}
 
 impl Drop for LockedFile {
     fn drop(&mut self) {
-        let _ = self.0.unlock();
+        if self.process == process::id() {
+            let _ = self.file.unlock();
+        }
     }
 }
 
 /// The files that a reader used last.
 pub(super) struct OpenFiles {
-    recent: VecDeque<(Arc<Path>, Arc<File>)>,
+    recent: VecDeque<(FilePath, Arc<File>)>,
     pub direct: bool,
     /// Whether the kernel may guess what will be read next. A ring knows better.
     kernel_reads_ahead: bool,
@@ -149,14 +168,19 @@ impl OpenFiles {
         Self { recent: VecDeque::new(), direct, kernel_reads_ahead }
     }
 
-    pub fn open(&mut self, path: &Arc<Path>) -> io::Result<Arc<File>> {
-        if let Some((_, file)) = self.recent.iter().find(|(known, _)| Arc::ptr_eq(known, path)) {
+    pub fn open(&mut self, path: &FilePath) -> io::Result<Arc<File>> {
+        let is_wanted = |known: &FilePath| Arc::ptr_eq(&known.path, &path.path);
+        if let Some((_, file)) = self.recent.iter().find(|(known, _)| is_wanted(known)) {
             return Ok(file.clone());
         }
-        let mut options = File::options();
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC;
         #[cfg(target_os = "linux")]
-        options.custom_flags(if self.direct { libc::O_DIRECT } else { 0 });
-        let file = Arc::new(options.read(true).open(path).map_err(|error| self.explain(error))?);
+        let flags = if self.direct { flags | OFlags::DIRECT } else { flags };
+        let opened = match path.route::<File>() {
+            Some((folder, rest)) => openat(folder, rest, flags, Mode::empty()),
+            None => openat(CWD, &**path, flags, Mode::empty()),
+        };
+        let file = Arc::new(File::from(opened.map_err(|error| self.explain(error.into()))?));
         #[cfg(target_os = "linux")]
         if !self.kernel_reads_ahead {
             rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Random)?;
@@ -181,14 +205,33 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lock_ends_while_a_copy_of_its_file_is_still_open() {
+    fn a_lock_ends_with_its_takers_copy_and_not_with_a_forked_childs() {
         let folder = tempfile::tempdir().unwrap();
-        let held = LockedFile(File::open(folder.path()).unwrap());
-        held.0.lock_shared().unwrap();
-        let _inherited = held.0.try_clone().unwrap();
+        let held = LockedFile { file: File::open(folder.path()).unwrap(), process: process::id() };
+        held.file.lock_shared().unwrap();
+        let inherit = || LockedFile { file: held.file.try_clone().unwrap(), process: 0 };
+        let (ended_child, _running_child) = (inherit(), inherit());
         let other = File::open(folder.path()).unwrap();
+        drop(ended_child);
         assert!(other.try_lock().is_err());
         drop(held);
         other.try_lock().unwrap();
+    }
+
+    #[test]
+    fn a_lock_that_was_waited_for_is_on_what_has_the_name_by_then() {
+        let (folder, disk) = (tempfile::tempdir().unwrap(), OsDisk::new(None, false).unwrap());
+        let [table, moved] = ["table", "moved"].map(|name| folder.path().join(name));
+        disk.create_dir(&table).unwrap();
+        let first = disk.lock(&table, LockMode::Exclusive).unwrap();
+        let _second = std::thread::scope(|scope| {
+            let waiting = scope.spawn(|| disk.lock(&table, LockMode::Exclusive).unwrap());
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            disk.rename(&table, &moved).and_then(|()| disk.create_dir(&table)).unwrap();
+            drop(first);
+            waiting.join().unwrap()
+        });
+        assert!(disk.lock(&table, LockMode::IfFree).is_err());
+        disk.lock(&moved, LockMode::IfFree).unwrap();
     }
 }

@@ -9,7 +9,6 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::fd::AsRawFd;
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -17,7 +16,7 @@ use io_uring::{IoUring, opcode, types};
 
 use super::buffers::{Pool, Transfer};
 use super::os::OpenFiles;
-use super::{Read, Reader};
+use super::{FilePath, Read, Reader};
 
 /// Reads in flight at once. The rest wait their turn.
 const DEPTH: usize = 64;
@@ -97,7 +96,7 @@ impl Ring {
 }
 
 impl Reader for Ring {
-    fn start(&mut self, path: &Arc<Path>, ranges: &[Range<u64>]) -> io::Result<Vec<Read>> {
+    fn start(&mut self, path: &FilePath, ranges: &[Range<u64>]) -> io::Result<Vec<Read>> {
         let file = self.files.open(path)?;
         let enqueue = |range: &Range<u64>| {
             let (transfer, read) =

@@ -11,7 +11,7 @@ use tenon_format::{Codes, Runs, Statistics};
 use super::chunk::cached;
 use crate::{
     Arrangement, Block, BoxStream, Chunk, Filter, Key, KeyRange, Predicate, Result, Run, Selection,
-    Source, Span, Stream, Worker,
+    Source, Span, Stream, Worker, until_error,
 };
 
 /// A column that is computed from others. Equal rows must give equal values.
@@ -99,7 +99,7 @@ impl Run for DerivedRun {
     fn open(&self, keys: &KeyRange, parts: usize) -> Result<Vec<BoxStream>> {
         let derive = |input| -> BoxStream {
             let (filter, columns) = (Filter::new(&self.predicates), self.columns.clone());
-            Box::new(DerivedStream { input, filter, columns })
+            until_error(DerivedStream { input, filter, columns })
         };
         Ok(self.input.open(keys, parts)?.into_iter().map(derive).collect())
     }

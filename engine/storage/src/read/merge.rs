@@ -7,14 +7,14 @@ use arrow::array::ArrayRef;
 
 use super::key::rows_before;
 use crate::write::sort::sort_rows;
-use crate::{BoxStream, Chunk, Key, OrderedBy, Result, Selection, Stream, Worker};
+use crate::{BoxStream, Chunk, Key, OrderedBy, Result, Selection, Stream, Worker, until_error};
 
 /// One stream in `order`, from streams of `columns` columns that are each strictly in that order.
 pub fn merge_sorted(mut streams: Vec<BoxStream>, order: &[OrderedBy], columns: usize) -> BoxStream {
     if streams.len() == 1 {
         return streams.remove(0);
     }
-    Box::new(Merge { starved: streams, heads: Vec::new(), order: order.to_vec(), columns })
+    until_error(Merge { starved: streams, heads: Vec::new(), order: order.to_vec(), columns })
 }
 
 struct Merge {

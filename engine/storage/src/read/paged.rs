@@ -8,7 +8,7 @@ use tenon_format::{Statistics, Value};
 use super::key::{partition_point, rows_before};
 use crate::{
     Arrangement, BoxStream, Chunk, Filter, Key, KeyRange, Predicate, Result, Run, Span, Stream,
-    Verdict, Worker,
+    Verdict, Worker, until_error,
 };
 
 /// Pages, by number.
@@ -105,7 +105,7 @@ impl Run for PagedRun {
         let parts = parts.max(1).min(all.len());
         let edge = |part: usize| all.start + all.len() * part / parts;
         let stream = |part| -> BoxStream {
-            Box::new(PagedStream {
+            until_error(PagedStream {
                 run: self.clone(),
                 positions: edge(part)..edge(part + 1),
                 edges: [all.start, all.end - 1],

@@ -1,7 +1,7 @@
 //! Planning a scan: which partitions, buckets, files and pages need reading.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
@@ -9,10 +9,11 @@ use tenon_format::{Footer, Layout, Statistics, Value};
 
 use super::paged::{KeptPage, PagedRun};
 use super::stored::{Origin, StoredFile, StoredPages};
+use crate::disk::FilePath;
 use crate::error::{At, invalid};
 use crate::{
-    Arrangement, Buckets, Counters, DataFile, Error, Partition, Predicate, Result, Run, Snapshot,
-    Source, Verdict, bucket_of, hash_rows,
+    Arrangement, Buckets, Counters, DataFile, Partition, Predicate, Result, Run, Snapshot, Source,
+    Verdict, bucket_of, hash_rows,
 };
 
 /// Footers that are read at once.
@@ -33,7 +34,7 @@ pub struct Scan {
 /// A file that pruning by the manifest has not ruled out.
 struct Candidate<'a> {
     file: &'a DataFile,
-    path: Arc<Path>,
+    path: FilePath,
     /// The partition's values, each as an array of one.
     partition: Arc<[ArrayRef]>,
     arrangement: Arc<Arrangement>,
@@ -180,7 +181,7 @@ impl Scan {
             if !passing.iter().all(|passes| passes.value(number)) {
                 continue;
             }
-            let folder = self.snapshot.folder(partition);
+            let folder = PathBuf::from(partition.name(&table.partition_columns));
             let partition: Arc<[_]> = values.iter().map(|column| column.slice(number, 1)).collect();
             for file in files {
                 let facts = layouts.entry(&file.layout).or_insert_with(|| self.facts(&file.layout));
@@ -195,7 +196,7 @@ impl Scan {
                         on_rows.iter().filter(|predicate| verdict(predicate) != Verdict::All);
                     candidates.push(Candidate {
                         file,
-                        path: folder.join(file.name()).into(),
+                        path: self.snapshot.file_path(&folder.join(file.name())),
                         partition: partition.clone(),
                         arrangement: facts.projected.clone(),
                         predicates: open.copied().cloned().collect(),
@@ -237,34 +238,20 @@ impl Scan {
     /// Finds in a file the columns that are asked for, and those that its predicates need.
     fn bind(&self, candidate: &Candidate, footer: Footer) -> Result<StoredPages> {
         let (table, file, schema) = (self.snapshot.definition(), candidate.file, footer.schema());
-        let wrong_file = || Error::Damaged {
-            path: candidate.path.to_path_buf(),
-            problem: "it is not the file that the table's manifest describes".into(),
-        };
-        let described = (file.checksum, file.rows, &*file.layout, file.bucket);
-        if described != (footer.checksum(), footer.rows(), &schema.layout, schema.bucket) {
-            return Err(wrong_file());
-        }
+        file.check_footer(&footer, table).at(&candidate.path)?;
         let mut numbers = self.columns.clone();
         for column in candidate.predicates.iter().flat_map(|predicate| predicate.columns()) {
             numbers.extend((!numbers.contains(column)).then_some(*column));
         }
         let origin = |number: &usize| {
             let Some(column) = table.columns.get(*number) else {
-                return Ok(Origin::Constant(
-                    candidate.partition[number - table.columns.len()].clone(),
-                ));
+                return Origin::Constant(candidate.partition[number - table.columns.len()].clone());
             };
-            match schema.position(column.id) {
-                Some(at) if schema.columns[at].column_type == column.column_type => {
-                    Ok(Origin::Stored(at))
-                }
-                Some(_) => Err(wrong_file()),
-                None => Ok(Origin::Constant(new_null_array(&column.column_type.data_type(), 1))),
-            }
+            let nulls = || Origin::Constant(new_null_array(&column.column_type.data_type(), 1));
+            schema.position(column.id).map_or_else(nulls, Origin::Stored)
         };
         Ok(StoredPages {
-            columns: numbers.iter().map(origin).collect::<Result<_>>()?,
+            columns: numbers.iter().map(origin).collect(),
             numbers: numbers.into(),
             predicates: candidate.predicates.clone(),
             counters: self.counters.clone(),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
+use crate::error::invalid;
 use crate::{Arrangement, Chunk, Engine, Key, KeyRange, Predicate, Result, Span, Worker};
 
 /// Tasks for each thread. More even out the threads' shares, and each costs a few pages more.
@@ -14,7 +15,7 @@ const TASKS_PER_THREAD: u64 = 6;
 /// Rows that are pulled a chunk at a time.
 pub trait Stream: Send {
     /// The next rows, or `None` at the end. Each call does a bounded amount of work, and so may
-    /// return an empty chunk.
+    /// return an empty chunk. Once it has failed, rows are missing, and it only fails again.
     fn next(&mut self, worker: &mut Worker) -> Result<Option<Chunk>>;
 
     /// Whether no row to come has a lower sort key than any row so far.
@@ -192,9 +193,42 @@ impl Stream for Chain {
     }
 }
 
+/// Boxes a stream, and never resumes it after an error, which may have left it halfway.
+pub fn until_error(stream: impl Stream + 'static) -> BoxStream {
+    Box::new(UntilError { stream, failed: false })
+}
+
+struct UntilError<S> {
+    stream: S,
+    failed: bool,
+}
+
+impl<S> UntilError<S> {
+    fn resume<T>(&mut self, step: impl FnOnce(&mut S) -> Result<T>) -> Result<T> {
+        if self.failed {
+            invalid!("the rows cannot be read on, since an earlier read of them failed");
+        }
+        step(&mut self.stream).inspect_err(|_| self.failed = true)
+    }
+}
+
+impl<S: Stream> Stream for UntilError<S> {
+    fn next(&mut self, worker: &mut Worker) -> Result<Option<Chunk>> {
+        self.resume(|stream| stream.next(worker))
+    }
+
+    fn settled(&self) -> bool {
+        self.stream.settled()
+    }
+
+    fn skip_to(&mut self, key: &Key) -> Result<()> {
+        self.resume(|stream| stream.skip_to(key))
+    }
+}
+
 /// A stream that is made when its first chunk is asked for, on the worker that asks.
 pub fn deferred(make: impl FnOnce(&mut Worker) -> Result<BoxStream> + Send + 'static) -> BoxStream {
-    Box::new(Deferred { make: Some(make), stream: chain(Vec::new()) })
+    until_error(Deferred { make: Some(make), stream: chain(Vec::new()) })
 }
 
 struct Deferred<F> {

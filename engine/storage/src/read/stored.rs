@@ -1,7 +1,6 @@
 //! The pages of a file, as the columns that a scan asked for.
 
 use std::any::Any;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -9,12 +8,13 @@ use tenon_format::{Footer, Statistics, Value};
 
 use super::paged::{PageReader, Pages};
 use super::read_ahead::ReadAhead;
+use crate::disk::FilePath;
 use crate::error::At;
 use crate::{Counters, Filter, Predicate, Result};
 
 /// A file whose footer has been read.
 pub(crate) struct StoredFile {
-    pub path: Arc<Path>,
+    pub path: FilePath,
     pub footer: Footer,
     /// A snapshot or a scratch folder: whatever keeps the file on disk.
     pub _keeper: Arc<dyn Any + Send + Sync>,

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use tenon_format::Layout;
 
 use super::buffer::Destination;
+use crate::catalog::trash::{Swap, Swaps};
 use crate::{
-    Arrangement, BucketSample, Chunk, Counters, DataFile, Error, Partition, Result, Table,
+    Arrangement, BucketSample, Chunk, Counters, DataFile, Partition, Result, Snapshot, Table,
     WriteMode, WriteSummary, gcd,
 };
 
@@ -23,6 +24,16 @@ impl Table {
         counters: &Arc<Counters>,
     ) -> Result<WriteSummary> {
         let base = self.snapshot()?;
+        let table = base.table().clone();
+        table.compact_from(base, chosen, counters).map_err(|error| table.explain(error))
+    }
+
+    fn compact_from(
+        &self,
+        base: Snapshot,
+        chosen: impl Fn(&Partition) -> bool,
+        counters: &Arc<Counters>,
+    ) -> Result<WriteSummary> {
         let (table, engine) = (base.definition().clone(), self.engine());
         let untidy = base
             .partitions()
@@ -67,21 +78,28 @@ impl Table {
         let (transaction, mut files) = writer.finish()?;
         counters.rows_sorted.add(sorting.rows_sorted.get());
         files.extend(merged.into_iter().flatten());
-        transaction.commit(files, |_, newest| {
-            for (partition, old) in &untidy {
+        let mut files = transaction.seal(files)?;
+        let summary = self.commit(|newest| {
+            transaction.check_fits(newest)?;
+            let mut swaps = Swaps::new();
+            for (partition, old) in untidy {
                 // Appends only add to the end, so anything else has removed one of these.
-                let Some(live) =
-                    newest.partitions.get_mut(partition).filter(|live| live.starts_with(old))
-                else {
-                    return Err(Error::Conflict(format!(
-                        "table {} was changed during compaction",
-                        self.name()
-                    )));
-                };
-                live.drain(..old.len());
+                if !newest.partitions.get(&partition).is_some_and(|live| live.starts_with(&old)) {
+                    return Err(transaction.conflict("compaction"));
+                }
+                let new = files.remove(&partition).unwrap_or_default();
+                // The rows that a restore would take out are now in the new files.
+                let restore =
+                    newest.trash.as_mut().and_then(|trash| trash.swaps.get_mut(&partition));
+                if let Some(restore) = restore.filter(|restore| restore.replaces > 0) {
+                    restore.replaces = new.len() + restore.replaces.saturating_sub(old.len());
+                }
+                swaps.insert(partition, Swap { files: Some(new), replaces: old.len() });
             }
-            Ok(untidy.into_iter().flat_map(|(_, files)| files).collect())
-        })
+            Ok(newest.swap(swaps).0)
+        })?;
+        transaction.end();
+        Ok(summary)
     }
 }
 

@@ -1,6 +1,7 @@
 //! From batches to sorted runs: in a table, in temporary files, or in memory.
 
 mod buffer;
+pub(crate) mod commit;
 mod compact;
 mod conform;
 mod cuts;

@@ -1,6 +1,6 @@
 //! Writing batches to a table.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -8,16 +8,13 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
 use super::buffer::{Buffer, Destination};
+use super::commit::PreparedWrite;
 use super::conform::conform;
 use super::run_writer::{RunWriter, WrittenFile};
 use super::sorter::Sorter;
 use super::transaction::Transaction;
-use crate::catalog::manifest::Manifest;
 use crate::error::invalid;
-use crate::{
-    Arrangement, Chunk, Counters, DataFile, Error, Partition, Result, Snapshot, Source,
-    WriteSummary,
-};
+use crate::{Arrangement, Chunk, Counters, Partition, Result, Snapshot, Source, WriteSummary};
 
 /// What happens to the rows that a table already has.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -112,7 +109,8 @@ impl TableWriter {
                 |buffer| self.sorter.spill(buffer),
             )
         };
-        pushed.map(drop).inspect_err(|_| self.failed.store(true, Ordering::Relaxed))
+        let pushed = pushed.map(drop).map_err(|error| self.transaction.base.table().explain(error));
+        pushed.inspect_err(|_| self.failed.store(true, Ordering::Relaxed))
     }
 
     /// Writes what is left, makes it durable, and changes the table.
@@ -120,11 +118,14 @@ impl TableWriter {
         self.prepare()?.commit()
     }
 
-    /// Writes what is left, so that several writes can all be complete before any is committed.
+    /// Writes what is left and makes it durable, so that several writes can all be complete before
+    /// any is committed.
     pub fn prepare(self) -> Result<PreparedWrite> {
-        let mode = self.mode.clone();
-        let (transaction, files) = self.finish()?;
-        Ok(PreparedWrite { mode, files, transaction })
+        let (mode, table) = (self.mode.clone(), self.transaction.base.table().clone());
+        let prepared = self.finish().and_then(|(transaction, files)| {
+            Ok(PreparedWrite { mode, files: transaction.seal(files)?, transaction })
+        });
+        prepared.map_err(|error| table.explain(error))
     }
 
     /// Completes every file.
@@ -172,52 +173,4 @@ impl TableWriter {
             dealt.iter().map(|(destination, rows)| (&files[destination], &rows[..])).collect();
         RunWriter::write_all(&self.sorter.engine, &batches, &work)
     }
-}
-
-/// Complete files that are no part of their table yet. Dropping them leaves it as it was.
-pub struct PreparedWrite {
-    mode: WriteMode,
-    files: Vec<(Destination, WrittenFile)>,
-    transaction: Transaction,
-}
-
-impl PreparedWrite {
-    /// Makes the files durable, and changes the table.
-    pub fn commit(self) -> Result<WriteSummary> {
-        let Self { mode, files, transaction } = self;
-        let written: BTreeSet<_> = files.iter().map(|(to, _)| to.partition.clone()).collect();
-        let name = transaction.base.table().name().clone();
-        transaction.commit(files, |base, newest| {
-            let replaced: BTreeSet<Partition> = match mode {
-                WriteMode::Append => BTreeSet::new(),
-                WriteMode::Overwrite => {
-                    base.partitions.keys().chain(newest.partitions.keys()).cloned().collect()
-                }
-                WriteMode::OverwritePartitions(ref named) => {
-                    named.iter().cloned().chain(written).collect()
-                }
-            };
-            if replaced
-                .iter()
-                .any(|partition| files_in(base, partition) != files_in(newest, partition))
-            {
-                return Err(Error::Conflict(format!(
-                    "table {name} was changed during the overwrite"
-                )));
-            }
-            let removed =
-                replaced.iter().filter_map(|partition| newest.partitions.remove(partition));
-            let removed = removed.flatten().collect();
-            if let WriteMode::OverwritePartitions(named) = mode {
-                newest
-                    .partitions
-                    .extend(named.into_iter().map(|partition| (partition, Vec::new())));
-            }
-            Ok(removed)
-        })
-    }
-}
-
-fn files_in<'a>(manifest: &'a Manifest, partition: &Partition) -> &'a [DataFile] {
-    manifest.partitions.get(partition).map_or(&[], Vec::as_slice)
 }

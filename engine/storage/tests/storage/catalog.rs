@@ -1,6 +1,6 @@
 //! Databases, names, definitions and folders.
 
-use tenon_storage::{ColumnType, Error, Partition, TableDefinition, Value, WriteMode};
+use tenon_storage::{ColumnType, Disposal, Error, Partition, TableDefinition, Value, WriteMode};
 
 use crate::fixture::*;
 use crate::model::*;
@@ -27,7 +27,9 @@ fn tables_are_created_renamed_and_dropped() {
         assert_holds(&warehouse.table("shop.new").unwrap(), &rows);
 
         assert!(matches!(warehouse.drop_database("shop"), Err(Error::Invalid(_))));
-        warehouse.drop_table("shop.new").and_then(|()| warehouse.drop_table("shop.taken")).unwrap();
+        for name in ["shop.new", "shop.taken"] {
+            warehouse.drop_table(name, Disposal::Purge).unwrap();
+        }
         warehouse.drop_database("shop").unwrap();
         assert!(disk.list(warehouse.path()).unwrap().is_empty());
     });
@@ -68,13 +70,13 @@ fn files_that_tenon_did_not_name_are_left_alone() {
     let notes = table.path().join("day=1/000000_notes.tenon");
     disk.create(&notes, b"mine").unwrap();
     drop(begin(&table, WriteMode::Append, &event_rows(0..9, 1)).unwrap());
-    table.drop_partitions(|_| true).unwrap();
+    table.drop_partitions(|_| true, Disposal::Purge).unwrap();
     assert_eq!(disk.list(notes.parent().unwrap()).unwrap(), ["000000_notes.tenon"]);
 
     disk.create_dir(&warehouse.path().join("theirs")).unwrap();
     disk.create(&warehouse.path().join("theirs/data"), b"").unwrap();
     assert!(matches!(warehouse.create_table("theirs", events()), Err(Error::Invalid(_))));
-    assert!(matches!(warehouse.drop_table("theirs"), Err(Error::NotFound(_))));
+    assert!(matches!(warehouse.drop_table("theirs", Disposal::Purge), Err(Error::NotFound(_))));
 }
 
 #[test]
@@ -101,12 +103,17 @@ fn partitions_have_hives_folder_names() {
 #[test]
 fn truncating_keeps_a_partition_and_dropping_does_not() {
     let table = in_memory().create_table("t", events()).unwrap();
-    let day = |day| Partition(vec![Value::Int(day)]);
     append(&table, &[event_rows(0..5, 1), event_rows(0..7, 2)].concat());
     table.add_partitions(&[day(2), day(3)]).unwrap();
     assert!(table.add_partitions(&[Partition(vec!["text".into()])]).is_err());
     assert_eq!(table.truncate(|partition| *partition == day(1)).unwrap().rows_removed, 5);
-    assert_eq!(table.drop_partitions(|partition| *partition == day(2)).unwrap().rows_removed, 7);
+    assert_eq!(
+        table
+            .drop_partitions(|partition| *partition == day(2), Disposal::Trash)
+            .unwrap()
+            .rows_removed,
+        7
+    );
     let snapshot = table.snapshot().unwrap();
     assert!(snapshot.partitions().map(|(partition, _)| partition).eq(&[day(1), day(3)]));
 }

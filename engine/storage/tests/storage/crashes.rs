@@ -3,93 +3,98 @@
 use std::sync::Arc;
 
 use tenon_storage::disk::SimulatedDisk;
-use tenon_storage::{Error, Options, Result, Warehouse, WriteMode};
+use tenon_storage::{ColumnType, Disposal, Error, Options, Result, Table, Warehouse, WriteMode};
 
 use crate::fixture::*;
 use crate::model::*;
-
-/// The rows of the table `t`, if there is one.
-type State = Option<Vec<Row>>;
+use crate::random::Random;
 
 /// One thread, so that calls come in one order, and memory so small that writes spill.
 fn open(disk: &SimulatedDisk) -> Warehouse {
     on_disk(disk, Options { threads: Some(1), memory_limit: Some(4 << 10), ..small_pages() })
 }
 
+fn contents(disk: &SimulatedDisk) -> Contents {
+    Contents::of(&open(disk))
+}
+
 fn old_rows() -> Vec<Row> {
     [event_rows([0, 4], 1), event_rows([1], 2), event_rows([8], 1)].concat()
 }
 
-fn new_rows() -> Vec<Row> {
-    [event_rows((0..45).map(|n| 4 * n), 2), event_rows([3], 3)].concat()
-}
-
-fn disk_in(state: &State) -> SimulatedDisk {
+/// A table `t` of two appends, with rows in its trash, and a dropped table of the same name.
+fn usual_disk() -> SimulatedDisk {
     let disk = SimulatedDisk::default();
-    open(&disk).create_database("other").unwrap();
-    if let Some(rows) = state {
-        let table = open(&disk).create_table("t", events()).unwrap();
-        rows.chunks(3).for_each(|rows| assert!(append(&table, rows).rows_added > 0));
-    }
+    let warehouse = open(&disk);
+    warehouse.create_described_database("other", Some(b"{}")).unwrap();
+    append(&warehouse.create_table("t", events()).unwrap(), &event_rows([6, 10], 6));
+    warehouse.drop_table("t", Disposal::Trash).unwrap();
+    let table = warehouse.create_table("t", events()).unwrap();
+    append(&table, &event_rows([5], 5));
+    table.drop_partitions(|_| true, Disposal::Trash).unwrap();
+    old_rows().chunks(3).for_each(|rows| _ = append(&table, rows));
     disk
 }
 
-/// Checks that the table is in one of these states, and that the next writes leave no litter.
-fn assert_recovers(disk: &SimulatedDisk, allowed: &[&State]) {
-    let warehouse = on_disk(disk, small_pages());
-    let found = match warehouse.table("t") {
-        Err(Error::NotFound(_)) => None,
-        table => Some(read_table(&table.unwrap()).unwrap()),
-    };
-    let same = |state: &&State| state.as_deref().map(as_bag) == found.as_deref().map(as_bag);
-    assert!(allowed.iter().any(same), "{found:?}");
-    // Scratch folders are removed by whoever next needs one.
-    drop(warehouse.stage_table("scratch", events()).unwrap());
-    let table = warehouse.table("t").or_else(|_| warehouse.create_table("t", events())).unwrap();
-    append(&table, &event_rows([7], 9));
-    assert_holds(&table, &[found.unwrap_or_default(), event_rows([7], 9)].concat());
-    assert_no_litter(&table);
+fn assert_atomic(operation: impl Fn(&Warehouse) -> Result<()>) {
+    assert_atomic_from(&usual_disk(), operation);
 }
 
-fn assert_atomic(old: State, new: State, operation: impl Fn(&Warehouse) -> Result<()>) {
-    let start = disk_in(&old).after_power_cut();
+/// What an operation does when nothing fails is for other tests to judge.
+fn assert_atomic_from(start: &SimulatedDisk, operation: impl Fn(&Warehouse) -> Result<()>) {
     let rehearsal = start.after_power_cut();
     operation(&open(&rehearsal)).unwrap();
-    for call in 0..=rehearsal.calls() {
+    let (calls, old, new) = (rehearsal.calls(), contents(start), contents(&rehearsal));
+    for call in 0..=calls {
+        // One call fails, or all from there on, as if the process had died.
         for failing in [call..call + 1, call..u64::MAX] {
-            println!("calls {failing:?} fail");
+            println!("calls {failing:?} of {calls} fail");
             let disk = start.after_power_cut();
             disk.fail_calls(failing);
-            let succeeded = operation(&open(&disk)).is_ok();
+            let allowed: &[&Contents] = match operation(&open(&disk)) {
+                Ok(()) => &[&new],
+                Err(Error::Unconfirmed { .. }) => &[&old, &new],
+                Err(Error::Io { .. }) => &[&old],
+                Err(other) => panic!("{other}"),
+            };
             disk.fail_calls(0..0);
-            // A commit whose last sync fails reports the failure, and may stand all the same.
-            let allowed: &[&State] = if succeeded { &[&new] } else { &[&old, &new] };
-            assert_recovers(&disk.after_power_cut(), allowed);
-            assert_recovers(&disk, allowed);
-            if succeeded {
-                assert_clean_up_lasts(&disk);
+            let mut random = Random(call);
+            let partly_spared = |_| disk.after_power_cut_sparing(|| random.below(2) == 0);
+            let mut cuts = Vec::from_iter((0..seeds(1)).map(partly_spared));
+            cuts.push(disk.after_power_cut());
+            for disk in cuts.iter().chain([&disk]) {
+                let found = contents(disk);
+                assert!(allowed.contains(&&found), "{found:#?}");
+                assert_next_writes_tidy_up(&open(disk));
             }
+            assert_later_writes_last(&disk, &mut random);
         }
     }
 }
 
-/// Checks that a later power cut brings back no file that clean-up can no longer find.
-fn assert_clean_up_lasts(disk: &SimulatedDisk) {
-    let warehouse = open(&disk.after_power_cut());
-    drop(warehouse.stage_table("scratch", events()).unwrap());
-    let table = warehouse.table("t").unwrap();
-    table.vacuum().unwrap();
-    assert_no_litter(&table);
+/// Whatever a failure has left unsynced, a power cut takes no later rows and brings back no litter.
+fn assert_later_writes_last(disk: &SimulatedDisk, random: &mut Random) {
+    for table in open(disk).all_tables().unwrap() {
+        append(&table, &widened(event_rows([7], 9), &table.snapshot().unwrap()));
+    }
+    let cut = disk.after_power_cut_sparing(|| random.below(2) == 0);
+    assert_eq!(contents(&cut), contents(disk));
+    assert_next_writes_tidy_up(&open(&cut));
 }
 
-fn write(warehouse: &Warehouse, mode: WriteMode) -> Result<()> {
-    begin(&warehouse.table("t")?, mode, &new_rows())?.commit().map(drop)
+fn assert_atomic_on_table<T>(operation: impl Fn(&Table) -> Result<T>) {
+    assert_atomic(|warehouse| operation(&warehouse.table("t")?).map(drop));
+}
+
+fn write(table: &Table, mode: WriteMode) -> Result<()> {
+    let rows = [event_rows((0..45).map(|n| 4 * n), 2), event_rows([3], 3)].concat();
+    begin(table, mode, &rows)?.commit().map(drop)
 }
 
 #[test]
 fn creating_a_filled_table() {
-    assert_atomic(None, Some(old_rows()), |warehouse| {
-        let staged = warehouse.stage_table("t", events())?;
+    assert_atomic(|warehouse| {
+        let staged = warehouse.stage_table("other.u", events())?;
         begin(staged.table(), WriteMode::Append, &old_rows())?.commit()?;
         staged.publish().map(drop)
     });
@@ -97,31 +102,68 @@ fn creating_a_filled_table() {
 
 #[test]
 fn appending() {
-    let both = [old_rows(), new_rows()].concat();
-    assert_atomic(Some(old_rows()), Some(both), |warehouse| write(warehouse, WriteMode::Append));
+    assert_atomic_on_table(|table| write(table, WriteMode::Append));
 }
 
 #[test]
 fn overwriting() {
-    let overwrite = |warehouse: &Warehouse| write(warehouse, WriteMode::Overwrite);
-    assert_atomic(Some(old_rows()), Some(new_rows()), overwrite);
+    assert_atomic_on_table(|table| write(table, WriteMode::Overwrite));
 }
 
 #[test]
-fn compacting() {
-    assert_atomic(Some(old_rows()), Some(old_rows()), |warehouse| {
-        warehouse.table("t")?.compact(|_| true, &Arc::default()).map(drop)
+fn overwriting_two_partitions_in_one_commit() {
+    assert_atomic_on_table(|table| {
+        let prepare = |number| {
+            let mode = WriteMode::OverwritePartitions(vec![day(number)]);
+            begin(table, mode, &event_rows([20], number))?.prepare()
+        };
+        table.commit_writes(vec![prepare(1)?, prepare(2)?])
     });
 }
 
 #[test]
+fn compacting() {
+    assert_atomic_on_table(|table| table.compact(|_| true, &Arc::default()));
+}
+
+#[test]
+fn altering_truncating_and_restoring() {
+    assert_atomic_on_table(|table| {
+        table.alter(|mut definition| {
+            definition.add_column("more", ColumnType::Date);
+            Ok(definition)
+        })
+    });
+    assert_atomic_on_table(|table| table.truncate(|_| true));
+    assert_atomic_on_table(|table| table.drop_partitions(|_| true, Disposal::Purge));
+    assert_atomic_on_table(Table::restore);
+}
+
+#[test]
+fn renaming_and_restoring_a_table() {
+    assert_atomic(|warehouse| warehouse.rename_table("t", "other.u"));
+    assert_atomic(|warehouse| warehouse.restore_table("t", "u").map(drop));
+}
+
+#[test]
 fn dropping() {
-    assert_atomic(Some(old_rows()), None, |warehouse| warehouse.drop_table("t"));
+    assert_atomic(|warehouse| warehouse.drop_table("t", Disposal::Trash));
+    let start = usual_disk();
+    open(&start).rename_table("t", "other.u").unwrap();
+    for disposal in [Disposal::Trash, Disposal::Purge] {
+        assert_atomic_from(&start, |warehouse| warehouse.drop_table("other.u", disposal));
+    }
+}
+
+#[test]
+fn creating_and_dropping_a_database() {
+    assert_atomic(|warehouse| warehouse.create_described_database("new", Some(b"{}")));
+    assert_atomic(|warehouse| warehouse.drop_database("other"));
 }
 
 #[test]
 fn a_scan_that_meets_a_failure_reports_it() {
-    let disk = disk_in(&Some(old_rows()));
+    let disk = usual_disk();
     let (table, before) = (open(&disk).table("t").unwrap(), disk.calls());
     read_table(&table).unwrap();
     for call in 0..disk.calls() - before {

@@ -47,11 +47,15 @@ pub fn on_every_disk(test: impl Fn(&Warehouse)) {
     REAL_DISKS.into_iter().for_each(|disk| on_real_disk(disk, small_pages(), &test));
 }
 
+/// How many random cases to try, unless `TENON_SEEDS` asks for another number.
+pub fn seeds(usual: u64) -> u64 {
+    std::env::var("TENON_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap())
+}
+
 /// Runs a property with random options: once on each real disk, and then in memory, which is
-/// quicker. `TENON_SEEDS` asks for another number of cases.
+/// quicker.
 pub fn for_seeds(usual: u64, property: impl Fn(&Warehouse, &mut Random)) {
-    let seeds = std::env::var("TENON_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..seeds(usual) {
         let options = Random(!seed).options();
         println!("seed {seed}");
         let test = |warehouse: &Warehouse| property(warehouse, &mut Random(seed));

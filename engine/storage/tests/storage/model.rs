@@ -1,15 +1,16 @@
 //! Tables as plain lists of rows, and the checks that hold a real table to one.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tenon_storage::disk::Disk;
 use tenon_storage::{
-    Arrangement, BoxStream, Buckets, ColumnType, Engine, OrderedBy, Result, Scan, Snapshot, Source,
-    Table, TableDefinition, TableWriter, Value, WriteMode, WriteSummary, bucket_of, hash_rows,
+    Arrangement, BoxStream, Buckets, ColumnType, Engine, OrderedBy, Partition, Result, Scan,
+    Snapshot, Source, Table, TableDefinition, TableName, TableWriter, Value, Warehouse, WriteMode,
+    WriteSummary, bucket_of, hash_rows,
 };
 
 pub type Row = Vec<Value>;
@@ -25,6 +26,13 @@ pub fn events() -> TableDefinition {
 pub fn event_rows(ids: impl IntoIterator<Item = i128>, day: i128) -> Vec<Row> {
     let name = |id: i128| format!("{:x} is event {id}", (id as u64).wrapping_mul(0x9e37_79b9_7f4a));
     ids.into_iter().map(|id| vec![Value::Int(id), name(id)[..].into(), Value::Int(day)]).collect()
+}
+
+/// The rows, with NULL in the column that a table of [`events`] may have gained.
+pub fn widened(mut rows: Vec<Row>, table: &Snapshot) -> Vec<Row> {
+    let narrow = rows.iter_mut().filter(|row| row.len() < table.schema().fields().len());
+    narrow.for_each(|row| row.insert(2, Value::Null));
+    rows
 }
 
 pub fn to_batch(schema: &SchemaRef, rows: &[Row]) -> RecordBatch {
@@ -123,6 +131,7 @@ pub fn assert_holds(table: &Table, expected: &[Row]) {
     assert_same_rows(&read_table(table).unwrap(), expected);
     let snapshot = table.snapshot().unwrap();
     assert_eq!(snapshot.rows(), expected.len() as u64);
+    assert_eq!(faults(&snapshot), [""; 0]);
     for (partition, files) in snapshot.partitions() {
         for file in files {
             let bytes = table.engine().disk().read(&snapshot.folder(partition).join(file.name()));
@@ -135,6 +144,14 @@ pub fn assert_holds(table: &Table, expected: &[Row]) {
             );
         }
     }
+}
+
+pub fn faults(snapshot: &Snapshot) -> Vec<String> {
+    snapshot.check().unwrap().iter().map(ToString::to_string).collect()
+}
+
+pub fn day(day: i128) -> Partition {
+    Partition(vec![Value::Int(day)])
 }
 
 pub fn data_paths(snapshot: &Snapshot) -> Vec<PathBuf> {
@@ -154,12 +171,61 @@ pub fn files_under(disk: &dyn Disk, path: &Path) -> BTreeSet<PathBuf> {
     }
 }
 
-/// Checks that the table's warehouse holds nothing but its manifest and live files.
+/// Checks that the table's warehouse holds nothing but its manifest, live files and trash.
 #[track_caller]
 pub fn assert_no_litter(table: &Table) {
+    let (disk, root) = (table.engine().disk(), table.path().parent().unwrap());
     let mut needed = data_paths(&table.snapshot().unwrap());
     needed.push(table.path().join("_tenon/manifest"));
-    let mut found = files_under(table.engine().disk(), table.path().parent().unwrap());
-    found.retain(|path| !needed.contains(path));
-    assert_eq!(found, BTreeSet::new());
+    let mut found = files_under(disk, root);
+    found.retain(|path| !needed.contains(path) && !path.starts_with(root.join(".trash")));
+    let sizes = found.iter().map(|path| disk.read(path).map_or(0, |bytes| bytes.len() as u64));
+    let (sizes, trash) = (Vec::from_iter(sizes), table.trash().unwrap());
+    let in_trash = trash.map_or(0, |trash| trash.size.unwrap().bytes);
+    assert!(!sizes.contains(&0) && sizes.iter().sum::<u64>() == in_trash, "{found:#?}");
+}
+
+/// All that a user can see of a warehouse.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Contents {
+    databases: Vec<String>,
+    tables: Vec<(TableName, TableDefinition, Vec<Partition>, Vec<Row>)>,
+    /// Each table's latest: whether it was dropped, and its rows.
+    trash: BTreeMap<(TableName, bool), u64>,
+}
+
+impl Contents {
+    pub fn of(warehouse: &Warehouse) -> Self {
+        let describe = |table: Table| {
+            let (snapshot, mut rows) = (table.snapshot().unwrap(), read_table(&table).unwrap());
+            rows.sort();
+            let partitions = snapshot.partitions().map(|(partition, _)| partition.clone());
+            (table.name().clone(), snapshot.definition().clone(), partitions.collect(), rows)
+        };
+        let trash = warehouse.trash().unwrap().into_iter();
+        Self {
+            databases: warehouse.databases().unwrap(),
+            tables: warehouse.all_tables().unwrap().into_iter().map(describe).collect(),
+            trash: trash.map(|it| ((it.table, it.is_dropped), it.size.unwrap().rows)).collect(),
+        }
+    }
+}
+
+/// Checks that the next writes leave nothing but manifests and live files, once the trash is empty.
+#[track_caller]
+pub fn assert_next_writes_tidy_up(warehouse: &Warehouse) {
+    let mut needed = BTreeSet::new();
+    let _ = warehouse.create_table("t", events());
+    warehouse.empty_trash(|_, _| true).unwrap();
+    for table in warehouse.all_tables().unwrap() {
+        begin(&table, WriteMode::Append, &[]).unwrap().commit().unwrap();
+        needed.extend(data_paths(&table.snapshot().unwrap()));
+        needed.insert(table.path().join("_tenon/manifest"));
+    }
+    let mut found = files_under(warehouse.engine().disk(), warehouse.path());
+    found.retain(|path| {
+        let name = path.file_name().unwrap().to_string_lossy();
+        !name.starts_with("rows.") && name != "_database.json"
+    });
+    assert_eq!(found, needed);
 }

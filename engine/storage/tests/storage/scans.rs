@@ -3,6 +3,7 @@
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
+use tenon_storage::disk::FilePath;
 use tenon_storage::{
     Arrangement, BucketSample, Chunk, Counters, Key, Predicate, Scan, TableDefinition, Value,
     ValueFilter, WriteMode,
@@ -183,9 +184,10 @@ fn a_stream_can_be_dropped_with_reads_in_flight() {
 fn a_reader_takes_more_reads_than_its_ring_and_can_be_dropped_before_they_finish() {
     on_every_disk(|warehouse| {
         warehouse.create_database("any").unwrap();
-        let (disk, path) = (warehouse.engine().disk(), warehouse.path().join("bytes").into());
+        let (disk, path) =
+            (warehouse.engine().disk(), FilePath::from(warehouse.path().join("bytes")));
         let bytes: Vec<u8> = (0..300_001).map(|at| (at % 251) as u8).collect();
-        disk.create(Arc::as_ref(&path), &bytes).unwrap();
+        disk.create(&path, &bytes).unwrap();
         let ranges: Vec<_> = (0..200).map(|at| at * 1499..300_001.min(at * 1499 + 9000)).collect();
         let mut reader = disk.reader();
         let reads = reader.start(&path, &ranges).unwrap();

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Date32Array, Int64Array, RecordBatch, StringArray};
 use tenon_storage::disk::SimulatedDisk;
 use tenon_storage::{
-    ColumnType, Counters, Error, Options, Partition, Table, TableDefinition, Value, WriteMode,
-    WriteOptions,
+    ColumnType, Counters, Disposal, Error, Options, Partition, Table, TableDefinition, Value,
+    WriteMode, WriteOptions,
 };
 
 use crate::fixture::*;
@@ -54,7 +54,9 @@ fn change(table: &Table, model: &mut Vec<Row>, random: &mut Random) {
             model.retain(|row| !chosen.contains(&partition_of(row)));
             match random.one_in(2) {
                 true => table.truncate(|partition| chosen.contains(partition)).unwrap(),
-                false => table.drop_partitions(|partition| chosen.contains(partition)).unwrap(),
+                false => table
+                    .drop_partitions(|partition| chosen.contains(partition), Disposal::Trash)
+                    .unwrap(),
             }
         }
         3 | 4 => return table.alter(|definition| Ok(random.lay_out(definition))).unwrap(),
@@ -175,7 +177,7 @@ fn a_writer_that_is_dropped_or_cancelled_leaves_nothing() {
         assert!(matches!(writer.commit(), Err(Error::Cancelled)));
         assert_holds(&table, &[]);
         assert_no_litter(&table);
-        warehouse.drop_table("t").unwrap();
+        warehouse.drop_table("t", Disposal::Purge).unwrap();
     }
 }
 

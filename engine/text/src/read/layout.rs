@@ -44,7 +44,7 @@ impl Layout {
         let (text, terminator) = first_lines(source, format.terminator)?;
         let sampler = Sampler { text, terminator, columns, format };
         let layout =
-            sampler.layout(extension).map_err(|error| error.within(source.path.display()))?;
+            sampler.layout(extension).map_err(|error| error.within(source.file.path.display()))?;
         let sample = sampler.sample(layout.dialect);
         let first_row =
             sample.rows_after(layout.skipped_lines).first().map(|row| sample.block.values(row));

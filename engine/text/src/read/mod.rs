@@ -9,7 +9,6 @@ mod rows;
 mod source;
 mod tokenize;
 
-use std::fs::File;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -31,12 +30,10 @@ const HEAD_BYTES: u64 = 3;
 /// The splits of a text file. Read one after another, they give its rows in order.
 pub fn text_splits(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
     let mut head = Vec::new();
-    File::open(&file.path)
-        .and_then(|opened| opened.take(HEAD_BYTES).read_to_end(&mut head))
-        .map_err(Error::io(&file.path))?;
+    file.open()?.take(HEAD_BYTES).read_to_end(&mut head).map_err(Error::io(&file.path))?;
     let options = &columns.table.options;
     let source = Source {
-        path: file.path.clone(),
+        file: file.clone(),
         is_gzip: head.starts_with(&GZIP_MAGIC) || name_of(&file.path).ends_with(".gz"),
         encoding: options.text.encoding,
     };

@@ -54,8 +54,9 @@ impl Ranges {
         }
         let source = &self.syntax.source;
         let mut rest = BufReader::new(source.range(earliest..self.rows.end)?);
-        let skipped =
-            rest.skip_until(self.syntax.dialect.terminator).map_err(Error::io(&source.path))?;
+        let skipped = rest
+            .skip_until(self.syntax.dialect.terminator)
+            .map_err(Error::io(&source.file.path))?;
         Ok(earliest + skipped as u64)
     }
 

@@ -1,9 +1,7 @@
 //! A text file's content: unzipped, decoded, and cut into blocks of whole records.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -11,6 +9,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::tokenize::{Dialect, Records, StrayQuote, occurrences};
 use crate::error::{Error, Result};
+use crate::file::DataFile;
 
 /// A block and its fields stay in the processor's cache while each column is parsed.
 const BLOCK_BYTES: usize = if cfg!(any(test, fuzzing)) { 100 } else { 512 << 10 };
@@ -23,7 +22,7 @@ type Input = Box<dyn Read + Send>;
 /// How a file's bytes become text.
 #[derive(Clone)]
 pub(super) struct Source {
-    pub path: PathBuf,
+    pub file: DataFile,
     pub is_gzip: bool,
     pub encoding: Option<&'static Encoding>,
 }
@@ -31,7 +30,7 @@ pub(super) struct Source {
 impl Source {
     /// The text after the first `lines` lines, and the length of those.
     pub fn after_lines(&self, lines: usize, terminator: u8) -> Result<(Input, u64)> {
-        let file = File::open(&self.path).map_err(Error::io(&self.path))?;
+        let file = self.file.open()?;
         let bytes: Input =
             if self.is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
         let mut decoder = DecodeReaderBytesBuilder::new();
@@ -49,8 +48,8 @@ impl Source {
 
     /// Some of the bytes of a file that needs no decoding.
     pub fn range(&self, range: Range<u64>) -> Result<Input> {
-        let mut file = File::open(&self.path).map_err(Error::io(&self.path))?;
-        file.seek(SeekFrom::Start(range.start)).map_err(Error::io(&self.path))?;
+        let mut file = self.file.open()?;
+        file.seek(SeekFrom::Start(range.start)).map_err(Error::io(&self.file.path))?;
         Ok(Box::new(file.take(range.end.saturating_sub(range.start))))
     }
 
@@ -69,10 +68,10 @@ impl Source {
             {
                 Error::invalid(format!(
                     "{} is truncated or damaged, or is not gzip ({error}). Copy or export it again",
-                    self.path.display()
+                    self.file.path.display()
                 ))
             }
-            _ => Error::io(&self.path)(error),
+            _ => Error::io(&self.file.path)(error),
         }
     }
 }
@@ -209,9 +208,8 @@ impl Blocks {
 
     fn place(&self, lines_in_block: usize, error: Error) -> Error {
         match self.line(lines_in_block) {
-            Ok(line) => {
-                error.within(format_args!("{}, line {line}", self.syntax.source.path.display()))
-            }
+            Ok(line) => error
+                .within(format_args!("{}, line {line}", self.syntax.source.file.path.display())),
             Err(failure) => failure,
         }
     }

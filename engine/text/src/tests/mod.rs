@@ -25,7 +25,7 @@ fn batches(name: &str, content: &[u8], options: &ReadOptions) -> Result<Vec<Reco
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, content).unwrap();
-    let file = DataFile { path, bytes: content.len() as u64, partition: Vec::new() };
+    let file = DataFile::new(&path, &path.metadata().unwrap());
     let columns = FileColumns::new(Arc::new(Table::new(options)?), &file)?;
     text_splits(&file, columns)?.iter().flat_map(Split::read).collect()
 }

@@ -1,19 +1,20 @@
 //! Changing a folder that users share, without ever losing a file of theirs.
 //!
-//! New files are written in a hidden folder, and then moved into place under a lock on the target.
-//! The moves are listed in a journal first, and removing the journal commits them. Whoever finds
-//! the journal of a dead writer moves everything back.
+//! New files are written in a hidden folder, and then a [`Publication`] moves them into place.
+
+mod journal;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use regex::Regex;
-
 use tenon_text::{DataFile, name_of, parse_folder};
 
+pub(super) use self::journal::lock_for_listing;
+pub use self::journal::{Publication, confirm};
+use self::journal::{remove_abandoned, remove_hidden};
 use super::discover::{entries, is_hidden};
 use crate::error::{Error, Result};
 
@@ -21,7 +22,6 @@ use crate::error::{Error, Result};
 pub(super) const LOADED_FOLDER: &str = "_loaded";
 
 const STAGING_PREFIX: &str = ".tenon-staging-";
-const JOURNAL: &str = "journal";
 
 /// The names that Hive, Tenon, MapReduce and Spark give to data files.
 static DATA_FILE_NAME: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,8 +42,10 @@ pub struct Staging {
     hidden: PathBuf,
     /// The lock on the hidden folder, which tells other writers that this one is alive.
     _alive: File,
-    /// For each staged file, the folder that it is meant for and its bucket.
-    staged: Mutex<Vec<(PathBuf, u32)>>,
+    /// For each staged file, the path that it is meant for.
+    staged: Mutex<Vec<PathBuf>>,
+    /// The files, and the folders of files, that are to go.
+    replaced: Vec<PathBuf>,
     /// The folders that were made for this write, outermost first.
     created: Vec<PathBuf>,
 }
@@ -53,7 +55,7 @@ impl Staging {
     pub fn new(target: &Path) -> Result<Self> {
         let created = create_folders(target)?;
         let _target_lock = lock(target)?;
-        recover(target)?;
+        remove_abandoned(target)?;
         let hidden = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(target);
         let hidden = hidden.map_err(Error::io(target))?.keep();
         Ok(Self {
@@ -61,15 +63,16 @@ impl Staging {
             _alive: lock(&hidden)?,
             hidden: name_of(&hidden).into_owned().into(),
             staged: Mutex::default(),
+            replaced: Vec::new(),
             created,
         })
     }
 
-    /// The path at which to create a file of a bucket. `partition` is the folder that it is meant
-    /// for, relative to the target: empty, or `col=value` names.
-    pub fn file(&self, partition: &Path, bucket: u32) -> PathBuf {
+    /// The path at which to create a file that is meant for a path relative to the target. If
+    /// that is taken by then, the file gets Hive's next free name.
+    pub fn file(&self, wanted: &Path) -> PathBuf {
         let mut staged = self.staged.lock().unwrap_or_else(PoisonError::into_inner);
-        staged.push((partition.to_owned(), bucket));
+        staged.push(wanted.to_owned());
         self.target.join(self.staged_path(staged.len() - 1))
     }
 
@@ -77,37 +80,16 @@ impl Staging {
         self.hidden.join(format!("new-{number}"))
     }
 
-    /// Adds the staged files, and removes all the data in and under the `replaced` folders, which
-    /// are relative to the target. The empty path replaces everything.
-    pub fn overwrite(mut self, replaced: &[PathBuf]) -> Result<()> {
-        let _target_lock = lock(&self.target)?;
-        recover(&self.target)?;
-        let (removals, additions) = self.plan(replaced)?;
-        for (_, to) in &additions {
-            self.created.extend(create_folders(&folder_of(&self.target.join(to)))?);
-        }
-        let moves = [&removals[..], &additions].concat();
-        let journal = self.target.join(&self.hidden).join(JOURNAL);
-        if let Err(error) = self.commit(&journal, &moves) {
-            undo(&self.target, &moves)?;
-            let _ = fs::remove_file(&journal);
-            return Err(error);
-        }
-        self.created.clear();
-        for (removed, _) in &removals {
-            let is_inside = |folder: &&Path| !replaced.iter().any(|kept| kept.starts_with(folder));
-            for folder in removed.ancestors().skip(1).take_while(is_inside) {
-                // This fails unless the partition is now empty.
-                let _ = fs::remove_dir(self.target.join(folder));
-            }
-        }
-        Ok(())
+    /// Has a file removed, or all the data in and under a folder. The path is relative to the
+    /// target, so the empty one replaces everything.
+    pub fn replace(&mut self, path: &Path) {
+        self.replaced.push(path.to_owned());
     }
 
     /// The moves that take old files out, and those that bring new ones in.
-    fn plan(&self, replaced: &[PathBuf]) -> Result<(Vec<Move>, Vec<Move>)> {
+    fn plan(&self) -> Result<(Vec<Move>, Vec<Move>)> {
         let staged = self.staged.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut folders = replaced.iter().chain(staged.iter().map(|(folder, _)| folder));
+        let mut folders = self.replaced.iter().chain(staged.iter());
         if let Some(outside) = folders.find(|folder| !stays_inside(folder)) {
             return Err(Error::invalid(format!(
                 "{} leads out of the table's folder",
@@ -115,8 +97,8 @@ impl Staging {
             )));
         }
         let mut old = BTreeSet::new();
-        for folder in replaced {
-            old.extend(replaceable_files(&self.target.join(folder))?);
+        for path in self.replaced.iter().map(|path| self.target.join(path)) {
+            old.extend(if path.is_file() { vec![path] } else { replaceable_files(&path)? });
         }
         // Hadoop would check a new file against the checksum file of the old one.
         let checksums =
@@ -128,12 +110,11 @@ impl Staging {
             (relative(file), self.hidden.join(format!("old-{number}")))
         };
         let (mut additions, mut claimed) = (Vec::new(), HashSet::new());
-        for (number, (folder, bucket)) in staged.iter().enumerate() {
+        for (number, wanted) in staged.iter().enumerate() {
             // Undoing relies on each staged file being in one of its two places.
             let source = self.target.join(self.staged_path(number));
             source.metadata().map_err(Error::io(&source))?;
-            let wanted = self.target.join(folder).join(format!("{bucket:06}_0"));
-            let path = free_name(&wanted, |path| {
+            let path = free_name(&self.target.join(wanted), |path| {
                 claimed.contains(path) || exists(path) && !old.contains(path)
             });
             additions.push((self.staged_path(number), relative(&path)));
@@ -141,38 +122,11 @@ impl Staging {
         }
         Ok((old.iter().enumerate().map(aside).collect(), additions))
     }
-
-    fn commit(&self, journal: &Path, moves: &[Move]) -> Result<()> {
-        let hidden = folder_of(journal);
-        let write_journal = || {
-            let draft = hidden.join("draft");
-            fs::write(&draft, serde_json::to_vec(moves)?)?;
-            File::open(&draft)?.sync_all()?;
-            fs::rename(&draft, journal)
-        };
-        io::Result::map_err(write_journal(), Error::io(journal))?;
-        sync(&hidden)?;
-        sync(&self.target)?;
-        let mut changed: BTreeSet<_> =
-            self.created.iter().map(|folder| folder_of(folder)).collect();
-        for (from, to) in moves {
-            let (from, to) = (self.target.join(from), self.target.join(to));
-            fs::rename(&from, &to).map_err(Error::io(&from))?;
-            changed.extend([folder_of(&from), folder_of(&to)]);
-        }
-        changed.iter().try_for_each(|folder| sync(folder))?;
-        fs::remove_file(journal).map_err(Error::io(journal))?;
-        sync(&hidden)
-    }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        let hidden = self.target.join(&self.hidden);
-        // A journal that is still there guards old files that could not be moved back.
-        if !exists(&hidden.join(JOURNAL)) {
-            let _ = fs::remove_dir_all(hidden);
-        }
+        remove_hidden(&self.target.join(&self.hidden));
         for folder in self.created.iter().rev() {
             let _ = fs::remove_dir(folder);
         }
@@ -220,56 +174,12 @@ pub fn move_to_loaded(files: &[DataFile]) -> Result<()> {
     Ok(())
 }
 
-/// Keeps writers from publishing while a folder is listed, having undone any half-made change.
-pub(super) fn lock_for_listing(folder: &Path) -> Result<File> {
-    let handle = File::open(folder).map_err(Error::io(folder))?;
-    handle.lock_shared().map_err(Error::io(folder))?;
-    if staging_folders(folder)?.iter().any(|hidden| exists(&hidden.join(JOURNAL))) {
-        handle.lock().map_err(Error::io(folder))?;
-        recover(folder)?;
+/// Gives a file a second name, or where the system refuses that, as on another disk, a copy.
+pub fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    if fs::hard_link(from, to).is_ok() {
+        return Ok(());
     }
-    Ok(handle)
-}
-
-/// Undoes and removes the work of dead writers. The caller holds the target's lock.
-fn recover(target: &Path) -> Result<()> {
-    for hidden in staging_folders(target)? {
-        if !File::open(&hidden).is_ok_and(|handle| handle.try_lock().is_ok()) {
-            continue;
-        }
-        let journal = hidden.join(JOURNAL);
-        match fs::read(&journal).and_then(|bytes| Ok(serde_json::from_slice::<Vec<Move>>(&bytes)?))
-        {
-            Ok(moves) => {
-                undo(target, &moves)?;
-                fs::remove_file(&journal).map_err(Error::io(&journal))?;
-                sync(&hidden)?;
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(Error::io(&journal)(error)),
-        }
-        let _ = fs::remove_dir_all(&hidden);
-    }
-    Ok(())
-}
-
-/// Reverses those of the moves that were made. It can be interrupted and run again.
-fn undo(target: &Path, moves: &[Move]) -> Result<()> {
-    for (from, to) in moves.iter().rev().filter(|(from, to)| stays_inside(from) && stays_inside(to))
-    {
-        let (from, to) = (target.join(from), target.join(to));
-        if exists(&to) && !exists(&from) {
-            fs::rename(&to, &from).map_err(Error::io(&to))?;
-            sync(&folder_of(&from))?;
-        }
-    }
-    Ok(())
-}
-
-fn staging_folders(target: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = entries(target)?;
-    paths.retain(|path| name_of(path).starts_with(STAGING_PREFIX));
-    Ok(paths)
+    fs::copy(from, to).map_err(Error::io(to)).and_then(|_| sync(to))
 }
 
 /// The wanted path, or else the first free one with Hive's `_copy_N` before its extensions.
@@ -314,8 +224,9 @@ fn lock(folder: &Path) -> Result<File> {
     File::open(folder).and_then(|handle| handle.lock().map(|()| handle)).map_err(Error::io(folder))
 }
 
-fn sync(folder: &Path) -> Result<()> {
-    File::open(folder).and_then(|handle| handle.sync_all()).map_err(Error::io(folder))
+/// Makes a file's bytes, or a folder's entries, durable.
+pub fn sync(path: &Path) -> Result<()> {
+    File::open(path).and_then(|handle| handle.sync_all()).map_err(Error::io(path))
 }
 
 #[cfg(test)]

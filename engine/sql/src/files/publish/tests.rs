@@ -1,3 +1,4 @@
+use super::journal::JOURNAL;
 use super::*;
 use crate::files::tests::{assert_fails, folder_with};
 use crate::files::{find_files, list_folder};
@@ -12,10 +13,22 @@ fn tree(root: &Path) -> Vec<String> {
     entries(root).unwrap().into_iter().flat_map(describe).collect()
 }
 
+impl Staging {
+    fn begin(mut self, replaced: &[PathBuf]) -> Result<Publication> {
+        replaced.iter().for_each(|path| self.replace(path));
+        Publication::begin(vec![self], |_| Ok(()))
+    }
+
+    fn overwrite(self, replaced: &[PathBuf]) -> Result<()> {
+        self.begin(replaced)?.commit()
+    }
+}
+
 fn staged(target: &Path, files: &[(&str, u32)]) -> Staging {
     let staging = Staging::new(target).unwrap();
     for (partition, bucket) in files {
-        fs::write(staging.file(Path::new(partition), *bucket), "new").unwrap();
+        fs::write(staging.file(&Path::new(partition).join(format!("{bucket:06}_0"))), "new")
+            .unwrap();
     }
     staging
 }
@@ -77,8 +90,9 @@ fn a_refused_failed_or_dropped_write_changes_nothing() {
 fn a_crash_after_any_move_is_undone_by_the_next_reader() {
     for moves_made in 0..=4 {
         let folder = folder_with(&[("000000_0", "a"), ("000001_0", "b")]);
-        let staging = staged(folder.path(), &[("", 0), ("", 2)]);
-        let (removals, additions) = staging.plan(&[PathBuf::new()]).unwrap();
+        let mut staging = staged(folder.path(), &[("", 0), ("", 2)]);
+        staging.replace(Path::new(""));
+        let (removals, additions) = staging.plan().unwrap();
         let moves = [removals, additions].concat();
         let journal = folder.path().join(&staging.hidden).join(JOURNAL);
         fs::write(journal, serde_json::to_vec(&moves).unwrap()).unwrap();
@@ -89,6 +103,22 @@ fn a_crash_after_any_move_is_undone_by_the_next_reader() {
         assert_eq!(list_folder(folder.path()).unwrap().len(), 2);
         assert_eq!(tree(folder.path()), ["000000_0:a", "000001_0:b"]);
     }
+}
+
+#[test]
+fn moves_are_undone_unless_they_are_committed_or_confirmed() {
+    let folder = folder_with(&[("000000_0", "old")]);
+    let begin = || staged(folder.path(), &[("k=1", 0)]).begin(&[PathBuf::new()]).unwrap();
+    drop(begin());
+    assert_eq!(tree(folder.path()), ["000000_0:old"]);
+
+    let publication = begin();
+    let journals = publication.journals();
+    publication.leave_open();
+    confirm(&journals[0]).unwrap();
+    assert_eq!(list_folder(folder.path()).unwrap().len(), 1);
+    drop(staged(folder.path(), &[]));
+    assert_eq!(tree(folder.path()), ["k=1/000000_0:new"]);
 }
 
 #[test]
