@@ -3,19 +3,15 @@
 import re
 from dataclasses import dataclass, field, replace
 
+from engines import Table
 
-@dataclass(frozen=True)
-class Table:
-    """A table, as a DuckDB query over `range(rows) r(i)`. Every engine stores it sorted."""
 
-    name: str
+@dataclass(frozen=True, kw_only=True)
+class Generated(Table):
     select: str
-    columns: str
-    key: str
-    buckets: int
+    """Its rows, as a DuckDB select list over `range(rows) r(i)`."""
     share: float = 1.0
     """Its size, as a share of the benchmark's rows."""
-    partitioned_by: str = ""
     appends: int = 1
 
 
@@ -30,12 +26,12 @@ class Job:
     """The SQL for engines that need their own."""
 
 
-def _pair(name: str, keys: str, columns: str, key: str) -> list[Table]:
+def _pair(name: str, keys: str, columns: str, key: str) -> list[Generated]:
     """Two tables whose keys, made from `j`, overlap by two thirds."""
 
-    def side(suffix: str, number: str, buckets: int) -> Table:
+    def side(suffix: str, number: str, buckets: int) -> Generated:
         select = f"{keys.format(j=number)}, (hash(i, 7) % 1000)::INT AS v"
-        return Table(f"{name}_{suffix}", select, f"{columns}, v INT", key, buckets)
+        return Generated(f"{name}_{suffix}", f"{columns}, v INT", key, buckets, select=select)
 
     return [side("a", "i", 8), side("b", "(i + {rows} // 3)", 16)]
 
@@ -57,20 +53,32 @@ TABLES = {
             "k BIGINT, line INT",
             "k, line",
         ),
-        Table(
-            "wide_c", "(hash(i * 2) >> 1)::BIGINT AS k, i::INT AS v", "k BIGINT, v INT", "k", 8, 0.5
+        Generated(
+            "wide_c",
+            "k BIGINT, v INT",
+            "k",
+            8,
+            select="(hash(i * 2) >> 1)::BIGINT AS k, i::INT AS v",
+            share=0.5,
         ),
-        Table("few", "(i * 9973)::INT * 3 AS k, i::INT AS v", "k INT, v INT", "k", 8, 1e-5),
-        Table("fact", _FACT, f"{_FACT_COLUMNS}, day STRING", "k", 8),
-        Table("daily", _FACT, _FACT_COLUMNS, "k", 8, partitioned_by="day STRING"),
-        Table("appended", _FACT, f"{_FACT_COLUMNS}, day STRING", "k", 8, appends=30),
-        Table(
+        Generated(
+            "few",
+            "k INT, v INT",
+            "k",
+            8,
+            select="(i * 9973)::INT * 3 AS k, i::INT AS v",
+            share=1e-5,
+        ),
+        Generated("fact", f"{_FACT_COLUMNS}, day STRING", "k", 8, select=_FACT),
+        Generated("daily", _FACT_COLUMNS, "k", 8, select=_FACT, partitioned_by="day STRING"),
+        Generated("appended", f"{_FACT_COLUMNS}, day STRING", "k", 8, select=_FACT, appends=30),
+        Generated(
             "dim",
-            "i::INT * 3 AS k, 'region ' || hash(i, 4) % 40 AS region",
             "k INT, region STRING",
             "k",
             8,
-            0.1,
+            select="i::INT * 3 AS k, 'region ' || hash(i, 4) % 40 AS region",
+            share=0.1,
         ),
     ]
 }

@@ -16,13 +16,15 @@ from pathlib import Path
 import duckdb
 
 from engines import ENGINES, Engine, Rows
-from jobs import JOBS, TABLES, Job, Table
+from jobs import JOBS, TABLES, Generated, Job
 
 SAMPLING_SECONDS = 2.0
 SAMPLES_MAX = 15
+DEFAULT_ENGINES = ["tenon", "duckdb", "polars", "clickhouse"]
+SETTINGS = {"clickhouse": {"query_plan_join_shard_by_pk_ranges": "1"}}
 
 
-def source(table: Table, rows: int, root: Path, suffix: str = "parquet") -> list[Path]:
+def source(table: Generated, rows: int, root: Path, suffix: str = "parquet") -> list[Path]:
     """The files that hold a table's rows in no order, one for each append."""
     folder = root / "source" / f"{table.name}-{suffix}"
     files = [folder / f"{number}.{suffix}" for number in range(table.appends)]
@@ -80,8 +82,9 @@ def action(name: str, engine: Engine, job: Job, rows: int, root: Path) -> Callab
 def measure(name: str, job: Job, rows: int, root: Path) -> dict[str, object]:
     home = root / name
     home.mkdir(parents=True, exist_ok=True)
-    engine = ENGINES[name](home)
-    for table in (TABLES[table] for table in job.tables):
+    tables = [TABLES[table] for table in job.tables]
+    engine = ENGINES[name](home, tables, SETTINGS.get(name))
+    for table in tables:
         loaded = root / f"{name}-{table.name}.loaded"
         if job.kind not in ("csv", "compact") and not loaded.exists():
             engine.load(table, source(table, rows, root))
@@ -103,7 +106,7 @@ def measure(name: str, job: Job, rows: int, root: Path) -> dict[str, object]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=30_000_000)
-    parser.add_argument("--engines", nargs="+", default=list(ENGINES), choices=list(ENGINES))
+    parser.add_argument("--engines", nargs="+", default=DEFAULT_ENGINES, choices=list(ENGINES))
     parser.add_argument("--jobs", nargs="+", choices=[job.name for job in JOBS])
     parser.add_argument("--dir", type=Path, default=Path.home() / ".cache/tenon-wide")
     options = parser.parse_args()

@@ -1,7 +1,5 @@
 //! Numbers as people write and read them.
 
-use std::time::Duration;
-
 use indicatif::{BinaryBytes, HumanCount};
 
 /// Less than this is surely a size whose unit was left out.
@@ -24,11 +22,6 @@ pub fn parse_bytes(text: &str) -> Result<usize, &'static str> {
     bytes.map(|bytes| bytes as usize).ok_or("expected a size of at least 1MiB, such as 256MiB")
 }
 
-pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
-    duration.ok_or("expected a number of seconds, such as 10 or 0.5")
-}
-
 pub fn bytes(bytes: u64) -> String {
     BinaryBytes(bytes).to_string()
 }
@@ -36,6 +29,8 @@ pub fn bytes(bytes: u64) -> String {
 /// A time, in the unit that suits it.
 pub fn seconds(seconds: f64) -> String {
     let (value, unit) = match seconds {
+        ..1e-6 if seconds > 0.0 => (seconds * 1e9, "ns"),
+        ..1e-3 if seconds > 0.0 => (seconds * 1e6, "µs"),
         ..1.0 => (seconds * 1e3, "ms"),
         ..300.0 => (seconds, "s"),
         ..7_200.0 => (seconds / 60.0, "min"),

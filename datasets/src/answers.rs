@@ -1,6 +1,7 @@
 //! What joining the tables gives, worked out from how they are made rather than by joining them.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::{Table, Users};
 
@@ -49,5 +50,45 @@ impl Users {
         }
         let latest = latest.map(|second| self.calendar.spell(second, str::to_owned));
         Answers { pairs, equal_names, latest }
+    }
+
+    /// How many of the big table's rows match none of the small one's, and their lowest name.
+    pub fn unmatched(&self) -> (u64, Option<String>) {
+        let small = self.users(Table::Small);
+        let reach_small = |sharers: &Vec<u64>| sharers.iter().any(|user| small.contains(user));
+        let matched: HashSet<u64> = self.ids.sharers().filter(reach_small).flatten().collect();
+        let is_unmatched = |user: &u64| {
+            self.ids.is_null(*user) || !(small.contains(user) || matched.contains(user))
+        };
+        let (mut rows, mut lowest, mut name) = (0, None::<String>, String::new());
+        for user in self.users(Table::Big).clone().filter(is_unmatched) {
+            rows += 1;
+            self.spell_name(Table::Big, user, &mut name);
+            if lowest.as_ref().is_none_or(|lowest| name < *lowest) {
+                lowest = Some(name.clone());
+            }
+        }
+        (rows, lowest)
+    }
+
+    /// The big table's most frequent ids, with their rows. Of equals, the lower id comes first.
+    pub fn most_frequent(&self, count: usize) -> Vec<(i32, u64)> {
+        let big = self.users(Table::Big);
+        let rows_of_hot_id = |sharers: Vec<u64>| {
+            let rows = sharers.iter().filter(|user| big.contains(user)).count() as u64;
+            Some((self.ids.of(*sharers.first()?)?, rows))
+        };
+        let hot: HashMap<i32, u64> = self.ids.sharers().filter_map(rows_of_hot_id).collect();
+        let mut best = BTreeSet::new();
+        for id in big.clone().filter_map(|user| self.ids.of(user)) {
+            let rank = (Reverse(hot.get(&id).copied().unwrap_or(1)), id);
+            if best.len() < count || best.last().is_some_and(|last| rank < *last) {
+                best.insert(rank);
+                if best.len() > count {
+                    best.pop_last();
+                }
+            }
+        }
+        best.into_iter().map(|(Reverse(rows), id)| (id, rows)).collect()
     }
 }

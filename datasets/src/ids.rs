@@ -19,9 +19,16 @@ pub enum Keys {
     Dense,
     /// Unique, and spread over 31 bits.
     Sparse,
-    /// Sparse, but 1% are NULL and some are hot, with copies that follow Zipf's law. Tables of
-    /// 40 and 50 million rows join to about 1.2 billion pairs.
-    Skewed,
+    /// Sparse, but 1% are NULL and some are hot, with copies that follow Zipf's law.
+    Skewed {
+        /// The hottest id's copies, as a percentage of those in [`Keys::SKEWED`].
+        percent: u32,
+    },
+}
+
+impl Keys {
+    /// The experiment's skew. Tables of 40 and 50 million rows join to about 1.2 billion pairs.
+    pub const SKEWED: Self = Self::Skewed { percent: 100 };
 }
 
 #[derive(Clone, Debug)]
@@ -45,26 +52,30 @@ struct HotId {
 }
 
 impl Ids {
-    pub fn new(keys: Keys, users: u64, seed: u64) -> Self {
-        let skewed = keys == Keys::Skewed;
-        let hottest = if skewed { (HOTTEST_SQUARED_PER_USER * users).isqrt() } else { 0 };
+    /// There are none if the hot ids need more users than there are.
+    pub fn new(keys: Keys, users: u64, seed: u64) -> Option<Self> {
+        let skew =
+            if let Keys::Skewed { percent } = keys { Some(u64::from(percent)) } else { None };
+        let hottest = (HOTTEST_SQUARED_PER_USER * users).isqrt() * skew.unwrap_or(0) / 100;
         let ranks = 1..=hottest / COPIES_MIN;
-        let copies: u64 = ranks.clone().map(|rank| hottest / rank).sum();
-        let originals = Permutation::new(users - copies, Draws::new(seed, 0));
+        let uncopied = ranks.clone().try_fold(users, |left, rank| left.checked_sub(hottest / rank));
+        let uncopied = uncopied.filter(|uncopied| uncopied > ranks.end())?;
+        let copies = users - uncopied;
+        let originals = Permutation::new(uncopied, Draws::new(seed, 0));
         let mut end = 0;
         let hot = ranks.map(|rank| {
             let start = end;
             end += hottest / rank;
             HotId { original: copies + originals.forward(rank), copies: start..end }
         });
-        Self {
+        Some(Self {
             slots: Permutation::new(users, Draws::new(seed, 1)),
             double_gap: if keys == Keys::Dense { 3 } else { 2 * (SPARSE_ID_MAX / users) },
             jitter: Draws::new(seed, 2),
-            nulls: skewed.then(|| Draws::new(seed, 3)),
+            nulls: skew.map(|_| Draws::new(seed, 3)),
             hot: hot.collect(),
             copies,
-        }
+        })
     }
 
     pub fn of(&self, user: u64) -> Option<i32> {

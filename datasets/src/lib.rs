@@ -18,8 +18,10 @@ mod random;
 #[cfg(test)]
 mod tests;
 mod text;
+mod traffic;
 mod users;
 
 pub use answers::Answers;
 pub use ids::Keys;
+pub use traffic::{Counting, Traffic};
 pub use users::{Table, Users};

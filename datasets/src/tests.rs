@@ -1,11 +1,11 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use arrow::array::AsArray;
 use arrow::datatypes::Int32Type;
 
-use crate::{Answers, Keys, Table, Users};
+use crate::{Answers, Counting, Keys, Table, Traffic, Users};
 
-const ALL_KEYS: [Keys; 3] = [Keys::Dense, Keys::Sparse, Keys::Skewed];
+const ALL_KEYS: [Keys; 3] = [Keys::Dense, Keys::Sparse, Keys::SKEWED];
 
 type Row = (Option<i32>, String, Option<String>);
 
@@ -59,8 +59,62 @@ fn answers_equal_those_of_a_hash_join() {
 }
 
 #[test]
+fn every_answer_holds_at_any_skew() {
+    let skews = [0, 25, 300].map(|percent| Keys::Skewed { percent });
+    for (seed, keys) in ALL_KEYS.into_iter().chain(skews).enumerate() {
+        let users = Users::new(keys, 20_000, seed as u64).unwrap();
+        assert_eq!(users.answers(), hash_join(&users), "{keys:?}");
+
+        let big = rows(&users, Table::Big);
+        let small: HashSet<i32> =
+            rows(&users, Table::Small).iter().filter_map(|row| row.0).collect();
+        let unmatched = big.iter().filter(|row| row.0.is_none_or(|id| !small.contains(&id)));
+        let lowest = unmatched.clone().map(|row| row.1.clone()).min();
+        assert_eq!(users.unmatched(), (unmatched.count() as u64, lowest), "{keys:?}");
+
+        let mut counts = BTreeMap::<i32, u64>::new();
+        big.iter().filter_map(|row| row.0).for_each(|id| *counts.entry(id).or_default() += 1);
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|(_, rows)| std::cmp::Reverse(*rows));
+        assert_eq!(users.most_frequent(10), counts[..10], "{keys:?}");
+    }
+}
+
+#[test]
+fn visits_equal_those_of_a_nested_loop() {
+    let traffic = Traffic::new(3_000, 7);
+    let (cities, views) = (traffic.cities(), traffic.views(0..5_000));
+    assert_eq!((cities.num_rows(), views.num_rows()), (340, 3_000));
+    assert_eq!(traffic.views(10..20), views.slice(10, 10));
+    let column = |at: usize| Vec::from_iter(views.column(at).as_string_view());
+    let [cookies, platforms, first, second, third, days] = std::array::from_fn(column);
+
+    let totals = [Counting::OncePerView, Counting::OncePerArea].map(|counting| {
+        let mut visits = BTreeMap::<_, u64>::new();
+        let week = Some("20140818")..=Some("20140824");
+        for row in
+            (0..3_000).filter(|&row| platforms[row] == Some("pc") && week.contains(&days[row]))
+        {
+            for city in cities.column(0).as_string_view() {
+                let areas = [first[row], second[row], third[row]];
+                let matches = areas.into_iter().filter(|area| *area == city);
+                for _ in matches.take(if counting == Counting::OncePerView { 1 } else { 3 }) {
+                    *visits.entry((days[row].unwrap(), city.unwrap())).or_default() +=
+                        u64::from(cookies[row].is_some());
+                }
+            }
+        }
+        let wanted =
+            Vec::from_iter(visits.iter().map(|((day, city), count)| (*day, *city, *count)));
+        assert_eq!(traffic.visits(counting), wanted);
+        visits.values().sum::<u64>()
+    });
+    assert!(0 < totals[0] && totals[0] < totals[1], "{totals:?}");
+}
+
+#[test]
 fn rows_do_not_depend_on_how_they_are_cut() {
-    let users = Users::new(Keys::Skewed, 3_000, 5).unwrap();
+    let users = Users::new(Keys::SKEWED, 3_000, 5).unwrap();
     for table in [Table::Small, Table::Big] {
         assert_eq!(rows_in_batches(&users, table, 7), rows(&users, table));
         assert_eq!(users.batch(table, 3_000..4_000).num_rows(), 0);
@@ -94,14 +148,16 @@ fn keys_have_their_shapes() {
         let ascents = ids.windows(2).filter(|pair| pair[0] < pair[1]).count();
         assert!((24_500..25_500).contains(&ascents), "{ascents} ascents is not a random order");
     }
-    assert!((49_400..49_600).contains(&ids(Keys::Skewed).len()));
-    let pairs = Users::new(Keys::Skewed, 500_000, 1).unwrap().answers().pairs;
+    assert!((49_400..49_600).contains(&ids(Keys::SKEWED).len()));
+    let pairs = Users::new(Keys::SKEWED, 500_000, 1).unwrap().answers().pairs;
     assert!((11_000_000..13_000_000).contains(&pairs), "{pairs} pairs at 1% of the full size");
 }
 
 #[test]
 fn sizes_out_of_range_are_refused() {
-    assert!(Users::new(Keys::Skewed, 999, 1).is_none());
+    assert!(Users::new(Keys::SKEWED, 999, 1).is_none());
+    assert!(Users::new(Keys::Skewed { percent: 400 }, 1_000, 1).is_none());
+    assert!(Users::new(Keys::Skewed { percent: u32::MAX }, 1_000, 1).is_none());
     assert!(Users::new(Keys::Dense, 1_000_000_001, 1).is_none());
     for keys in ALL_KEYS {
         let batch = Users::new(keys, 1_000_000_000, 1).unwrap().batch(Table::Big, 0..1_000);

@@ -39,19 +39,18 @@ impl Users {
     /// The sizes that the big table can have: room for the hot ids, and no more than fit an INT.
     pub const BIG_ROWS: RangeInclusive<u64> = 1_000..=1_000_000_000;
 
-    /// Tables of which the big one has this many rows, if that is within [`Self::BIG_ROWS`].
+    /// Tables of which the big one has this many rows, if that is within [`Self::BIG_ROWS`] and
+    /// leaves room for the copies of hot ids.
     pub fn new(keys: Keys, big_rows: u64, seed: u64) -> Option<Self> {
-        Self::BIG_ROWS.contains(&big_rows).then(|| {
-            let users = big_rows + big_rows / 25;
-            Self {
-                small: users - big_rows * 4 / 5..users,
-                big: 0..big_rows,
-                ids: Ids::new(keys, users, seed),
-                calendar: Calendar::new(),
-                names: Draws::new(seed, 4),
-                renames: Draws::new(seed, 5),
-                times: Draws::new(seed, 6),
-            }
+        let users = Self::BIG_ROWS.contains(&big_rows).then(|| big_rows + big_rows / 25)?;
+        Some(Self {
+            small: users - big_rows * 4 / 5..users,
+            big: 0..big_rows,
+            ids: Ids::new(keys, users, seed)?,
+            calendar: Calendar::new(),
+            names: Draws::new(seed, 4),
+            renames: Draws::new(seed, 5),
+            times: Draws::new(seed, 6),
         })
     }
 

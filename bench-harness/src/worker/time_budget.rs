@@ -4,14 +4,13 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use tenon_storage::{Counter, Engine, Error, Result};
 
-use crate::child::report_progress;
+use super::{Ending, report_progress};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct TimeBudget {
     /// Counted from the first comparison, so that the time spent reading the held side does not
     /// pass for slow comparing.
@@ -20,14 +19,9 @@ pub struct TimeBudget {
     pub pairs: u64,
 }
 
-pub enum Ending {
-    Answer(String),
-    Stopped { estimated_seconds_left: f64 },
-}
-
 impl TimeBudget {
     /// Does `work`, and cancels its engine if the time runs out.
-    pub fn enforce(
+    pub(super) fn enforce(
         self,
         engine: &Engine,
         compared: &Counter,
@@ -59,7 +53,9 @@ impl TimeBudget {
             match (outcome, watcher.join().expect("watching does not panic")) {
                 (Err(Error::Cancelled), Some(seconds_per_pair)) => {
                     let pairs_left = self.pairs.saturating_sub(compared.get()) as f64;
-                    Ok(Ending::Stopped { estimated_seconds_left: pairs_left * seconds_per_pair })
+                    Ok(Ending::Stopped {
+                        estimated_seconds_left: Some(pairs_left * seconds_per_pair),
+                    })
                 }
                 (outcome, _) => outcome.map(Ending::Answer),
             }

@@ -1,76 +1,20 @@
-//! Runs the real executable on tables of a few thousand rows.
+//! The experiment, and the keeping of its tables.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tenon_datasets::{Keys, Users};
 use tenon_storage::{Options, Warehouse};
 
-/// Gives the big table 2,000 rows.
-const SCALE: &str = "0.00004";
-const SMB_COUNT: &str = "--strategies smb --workloads count";
-
-struct Bench(TempDir);
-
-impl Bench {
-    fn new() -> Self {
-        Self(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// The folder of one seed's tables.
-    fn folder(&self, seed: u64) -> PathBuf {
-        self.path(&format!("scale-{SCALE}-seed-{seed}"))
-    }
-
-    /// Runs a command, checks its exit code, and returns all that it printed.
-    fn exits(&self, code: i32, arguments: &str) -> String {
-        let output = Command::new(env!("CARGO_BIN_EXE_tenon-bench"))
-            .args(arguments.split_whitespace())
-            .current_dir(self.0.path())
-            .output()
-            .unwrap();
-        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_eq!(output.status.code(), Some(code), "{arguments}: {text}");
-        text
-    }
-
-    fn run(&self, options: &str) -> Value {
-        self.exits(0, &format!("--scale {SCALE} --dir . --json out/run.json --runs 2 {options}"));
-        read(&self.path("out/run.json"))
-    }
-
-    fn fails(&self, options: &str) -> String {
-        self.exits(1, &format!("run --scale {SCALE} --dir . {options}"))
-    }
-
-    fn compare(&self, code: i32, base: &Value, new: &Value) -> String {
-        fs::write(self.path("base.json"), base.to_string()).unwrap();
-        fs::write(self.path("new.json"), new.to_string()).unwrap();
-        self.exits(code, "compare base.json new.json")
-    }
-}
-
-fn read(path: &Path) -> Value {
-    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
-}
-
-fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a Value> {
-    list.as_array().unwrap().iter().map(|item| &item[field]).collect()
-}
+use crate::{Bench, SCALE, SMB_COUNT, each, read};
 
 #[test]
 fn every_strategy_gives_the_generators_answer() {
     let bench = Bench::new();
     let results = bench.run("--cartesian-budget 600");
     let [skewed, sparse] =
-        [Keys::Skewed, Keys::Sparse].map(|keys| Users::new(keys, 2_000, 1).unwrap().answers());
+        [Keys::SKEWED, Keys::Sparse].map(|keys| Users::new(keys, 2_000, 1).unwrap().answers());
     let answers =
         [skewed.pairs.to_string(), format!("{}\t{}", sparse.equal_names, sparse.latest.unwrap())];
     let mut entries = results["results"].as_array().unwrap().iter();
@@ -80,9 +24,10 @@ fn every_strategy_gives_the_generators_answer() {
             let found = ["workload", "strategy", "status", "answer"].map(|field| &entry[field]);
             assert_eq!(found, [workload, strategy, "finished", &answer]);
             assert_eq!(entry["seconds"].as_array().unwrap().len(), 2);
-            let counted = ["peak_rss_bytes", "bytes_read", "bytes_shuffled", "pairs_compared"]
-                .map(|field| entry[field].as_u64().unwrap() > 0);
-            assert_eq!(counted, [true, true, strategy == "reduce-side", strategy == "cartesian"]);
+            let counted = ["bytes_read", "bytes_shuffled", "pairs_compared"]
+                .map(|field| entry["counters"][field].as_u64().unwrap() > 0);
+            assert!(entry["peak_rss_bytes"].as_u64() > Some(0));
+            assert_eq!(counted, [true, strategy == "reduce-side", strategy == "cartesian"]);
         }
     }
 
@@ -123,9 +68,30 @@ fn tables_are_kept_unless_their_load_is_in_doubt() {
 #[test]
 fn a_wrong_answer_fails_the_run() {
     let bench = Bench::new();
+    let other = bench.run(&format!("{SMB_COUNT} --seed 2"));
     bench.run(SMB_COUNT);
-    fs::rename(bench.folder(1), bench.folder(2)).unwrap();
-    assert!(bench.fails(&format!("{SMB_COUNT} --seed 2")).contains("count, smb: wrong answer"));
+    let [big, others_big] = [1, 2].map(|seed| bench.folder(seed).join("warehouse/big"));
+    fs::remove_dir_all(&big).unwrap();
+    fs::rename(others_big, big).unwrap();
+    let record = bench.folder(1).join("loads/big.json");
+    let mut load = read(&record);
+    load["bytes"] = other["loads"][1]["bytes"].clone();
+    fs::write(record, load.to_string()).unwrap();
+
+    assert!(
+        bench.fails(&format!("{SMB_COUNT} --json run.json")).contains("count, smb: wrong answer")
+    );
+    assert_eq!(read(&bench.path("run.json"))["results"][0]["status"], "failed");
+}
+
+#[test]
+fn the_warehouse_has_small_and_big_whatever_is_timed() {
+    let bench = Bench::new();
+    let results = bench.run("--workloads payload --strategies reduce-side");
+    assert_eq!(
+        each(&results["loads"], "table"),
+        ["small", "big", "sparse_small_plain", "sparse_big_plain"]
+    );
 }
 
 #[test]
@@ -162,7 +128,7 @@ fn a_cold_cache_is_real_or_refused() {
         if rustix::fs::statfs(bench.0.path()).unwrap().f_type == TMPFS {
             assert!(bench.fails(&options).contains("a cold cache cannot be had"));
         } else {
-            let entry = &bench.run(&options)["results"][0];
+            let entry = &bench.run(&options)["results"][0]["counters"];
             assert!(entry["disk_bytes_read"].as_u64() >= entry["bytes_read"].as_u64());
         }
     }
@@ -175,7 +141,9 @@ fn impossible_options_are_refused() {
     for scale in ["0", "-1", "21", "NaN"] {
         assert!(bench.exits(1, &format!("--dir . --scale={scale}")).contains("0.00002 and 20"));
     }
-    for misuse in ["--strategies hash", "--runs 0", "--memory-limit lots", "--io mmap"] {
+    for misuse in
+        ["--strategies hash", "--suite none", "--runs 0", "--memory-limit lots", "--io mmap"]
+    {
         bench.exits(2, misuse);
     }
 }
@@ -196,33 +164,4 @@ fn a_scan_checks_every_page() {
         fs::write(&path, damaged).unwrap();
         assert!(bench.exits(1, &scan).contains("damaged"));
     }
-}
-
-#[test]
-fn compare_tells_regressions_from_runs_that_are_not_comparable() {
-    let bench = Bench::new();
-    let mut base = bench.run("--strategies smb");
-    base["results"][0]["seconds"] = json!([1.0, 1.01, 0.99]);
-    let changed = |pointer: &str, value: Value| {
-        let mut new = base.clone();
-        *new.pointer_mut(pointer).unwrap() = value;
-        new
-    };
-    for (pointer, value, code, verdict) in [
-        ("/results/0/seconds", json!([1.02, 1.0, 1.04]), 0, "0 regressions"),
-        ("/results/0/seconds", json!([0.5]), 0, "faster"),
-        ("/results/0/seconds", json!([1.2, 1.21, 1.19]), 1, "SLOWER"),
-        ("/results/0/answer", json!("7"), 1, "ANSWER CHANGED"),
-        ("/results/0/status", json!("stopped"), 1, "NEWLY STOPPED"),
-        ("/results", json!([base["results"][0]]), 1, "MISSING"),
-        ("/results/0/seconds", json!([]), 2, "no samples"),
-        ("/schema_version", json!(99), 2, "newer"),
-        ("/settings/seed", json!(2), 3, "seed was 1 and is 2"),
-    ] {
-        let printed = bench.compare(code, &base, &changed(pointer, value));
-        assert!(printed.contains(verdict), "{printed}");
-    }
-    let least = json!({"results": [{"workload": "count", "strategy": "smb", "status": "finished",
-        "answer": base["results"][0]["answer"], "seconds": [1]}]});
-    bench.compare(0, &least, &base);
 }
