@@ -3,6 +3,7 @@
 mod allocations;
 mod damage;
 mod data;
+mod golden;
 mod hostile;
 mod pages;
 mod seeds;

@@ -1,13 +1,17 @@
 //! An empty folder to run the command in.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
 pub const TENON: &str = env!("CARGO_BIN_EXE_tenon");
+
+/// The user that has no rights of its own.
+const NOBODY: u32 = 65534;
 
 pub struct Place(TempDir);
 
@@ -22,6 +26,23 @@ pub struct Ran {
 impl Place {
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    /// A place for [`run_with_fault`](Self::run_with_fault), unless this machine cannot do that.
+    pub fn with_strace() -> Option<Self> {
+        let place = Self::new();
+        let traced = place.program("strace").args(["-o", "/dev/null", "true"]).status();
+        let works = traced.is_ok_and(|status| status.success());
+        if !works {
+            eprintln!("skipped: strace is missing, or may not trace");
+        }
+        works.then_some(place)
+    }
+
+    pub fn copy(&self, from: impl AsRef<Path>, to: &str) {
+        assert!(
+            self.program("cp").arg("-R").arg(from.as_ref()).arg(to).status().unwrap().success()
+        );
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -61,6 +82,32 @@ impl Place {
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
         self.tenon(arguments).output().unwrap().into()
+    }
+
+    /// Runs the command after some lines of shell, as a user who owns this folder and is not root.
+    pub fn run_as_user(&self, preparation: &str, arguments: &[&str]) -> Ran {
+        self.shell_as_user(&format!("{preparation}; exec"), arguments)
+    }
+
+    /// Runs the command with a system call tampered with, as strace's `inject` describes it.
+    /// Gives nothing if the call was not made that often.
+    pub fn run_with_fault(&self, injection: &str, arguments: &[&str]) -> Option<Ran> {
+        let call = injection.split(':').next().unwrap();
+        let strace = format!("exec strace -f -o trace -e trace={call} -e inject={injection}");
+        let ran = self.shell_as_user(&strace, arguments);
+        let trace = fs::read_to_string(self.path("trace")).unwrap();
+        (trace.contains("(INJECTED)") || trace.contains("killed by")).then_some(ran)
+    }
+
+    fn shell_as_user(&self, prefix: &str, arguments: &[&str]) -> Ran {
+        // The executable comes as standard input, since that user may not reach its folder.
+        let mut shell = self.program("sh");
+        shell.args(["-c", &format!("{prefix} /proc/self/fd/0 \"$@\""), "sh"]).args(arguments);
+        if rustix::process::geteuid().is_root() {
+            self.program("chown").args(["-R", &NOBODY.to_string(), "."]).status().unwrap();
+            shell.uid(NOBODY).gid(NOBODY);
+        }
+        shell.stdin(File::open(TENON).unwrap()).output().unwrap().into()
     }
 
     pub fn run_with_input(&self, arguments: &[&str], input: &[u8]) -> Ran {

@@ -11,29 +11,37 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::place::{Place, Ran};
 
-const ENDLESS: &str = "range(0, 1000000000000000)";
+pub const ENDLESS: &str = "range(0, 1000000000000000)";
 
 /// A process that would run for ever, and so is killed if its test fails.
-struct Running(Child);
+pub struct Running(Child);
 
 impl Running {
-    fn start(place: &Place, arguments: &[&str]) -> Self {
+    pub fn start(place: &Place, arguments: &[&str]) -> Self {
         Self(place.tenon(arguments).spawn().unwrap())
     }
 
-    fn first_line(&mut self) -> String {
-        BufReader::new(self.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    pub fn first_line(&mut self) -> String {
+        BufReader::with_capacity(1, self.0.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap()
     }
 
     fn press_ctrl_c(&self) {
-        kill_process(Pid::from_child(&self.0), Signal::INT).unwrap();
+        self.send(Signal::INT);
+    }
+
+    pub fn send(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
     }
 
     fn has_ended(&mut self) -> bool {
         self.0.try_wait().unwrap().is_some()
     }
 
-    fn finish(mut self) -> Ran {
+    pub fn finish(mut self) -> Ran {
         wait_until(|| self.has_ended());
         let out = self.0.stdout.take().map(|rest| read_to_string(rest).unwrap());
         let err = read_to_string(self.0.stderr.take().unwrap()).unwrap();
@@ -48,7 +56,7 @@ impl Drop for Running {
 }
 
 #[track_caller]
-fn wait_until(mut condition: impl FnMut() -> bool) {
+pub fn wait_until(mut condition: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
     while !condition() {
         assert!(Instant::now() < deadline);

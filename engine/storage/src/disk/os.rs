@@ -164,7 +164,7 @@ pub(super) struct OpenFiles {
 }
 
 impl OpenFiles {
-    fn new(direct: bool, kernel_reads_ahead: bool) -> Self {
+    pub fn new(direct: bool, kernel_reads_ahead: bool) -> Self {
         Self { recent: VecDeque::new(), direct, kernel_reads_ahead }
     }
 

@@ -136,3 +136,57 @@ impl Drop for Ring {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{PipeWriter, Write};
+    use std::os::fd::OwnedFd;
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+
+    const PAUSE: Duration = Duration::from_millis(20);
+
+    /// A ring with a read in flight that ends only as a pipe is fed, unless there are no rings.
+    fn reading_a_pipe(bytes: u64) -> Option<(Ring, Read, PipeWriter)> {
+        let ring = Ring::new(OpenFiles::new(false, false));
+        let mut ring = ring.inspect_err(|error| eprintln!("skipped: {error}")).ok()?;
+        let ((source, feed), read) = (io::pipe().unwrap(), Read::default());
+        let (file, transfer) =
+            (Arc::new(OwnedFd::from(source).into()), ring.pool.transfer(0..bytes, false));
+        ring.waiting.push_back(Request { file, transfer, read: read.clone() });
+        ring.turn(0).unwrap();
+        Some((ring, read, feed))
+    }
+
+    #[test]
+    fn short_reads_are_resumed_and_an_early_end_is_an_error() {
+        for (bytes, expected) in
+            [(9, Ok(Bytes::from("one2three"))), (10, Err(io::ErrorKind::UnexpectedEof))]
+        {
+            let Some((mut ring, read, mut feed)) = reading_a_pipe(bytes) else { return };
+            thread::spawn(move || {
+                for piece in ["one", "2", "three"] {
+                    thread::sleep(PAUSE);
+                    feed.write_all(piece.as_bytes()).unwrap();
+                }
+            });
+            assert_eq!(
+                ring.finish(read).map(|(bytes, _)| bytes).map_err(|error| error.kind()),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn a_ring_is_not_gone_until_its_reads_are() {
+        let Some((ring, read, mut feed)) = reading_a_pipe(4) else { return };
+        thread::spawn(move || {
+            thread::sleep(PAUSE);
+            feed.write_all(b"late").unwrap();
+        });
+        drop(ring);
+        assert_eq!(read.take().unwrap().unwrap(), "late");
+    }
+}

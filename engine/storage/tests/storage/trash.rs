@@ -132,6 +132,18 @@ fn a_purge_keeps_nothing() {
 }
 
 #[test]
+fn trash_that_nothing_has_deleted_is_restored_however_old() {
+    let disk = SimulatedDisk::default();
+    let warehouse = on_disk(&disk, small_pages());
+    filled(&warehouse, "t").truncate(|_| true).unwrap();
+    disk.pass_time(100 * HOUR);
+    warehouse.table("t").unwrap().restore().unwrap();
+    warehouse.drop_table("t", Disposal::Trash).unwrap();
+    disk.pass_time(100 * HOUR);
+    assert_holds(&warehouse.restore_table("t", "t").unwrap(), &two_days());
+}
+
+#[test]
 fn after_a_day_a_write_to_any_table_deletes_the_trash() {
     let disk = SimulatedDisk::default();
     let warehouse = on_disk(&disk, small_pages());
