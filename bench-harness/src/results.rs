@@ -1,6 +1,7 @@
 //! The results file. Reading one needs only each result's names, status and seconds.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -49,7 +50,7 @@ pub struct Settings {
     pub cache: Cache,
     pub io: Io,
     pub direct: bool,
-    pub threads: usize,
+    pub threads: NonZeroUsize,
     pub memory_limit_bytes: Option<usize>,
 }
 
@@ -254,15 +255,7 @@ impl fmt::Display for Status {
 impl From<&Case> for Settings {
     fn from(case: &Case) -> Self {
         let &Case { scale, seed, cache, io, direct, threads, memory_limit, .. } = case;
-        Self {
-            scale,
-            seed,
-            cache,
-            io,
-            direct,
-            threads: threads.get(),
-            memory_limit_bytes: memory_limit,
-        }
+        Self { scale, seed, cache, io, direct, threads, memory_limit_bytes: memory_limit }
     }
 }
 
@@ -276,7 +269,7 @@ impl fmt::Display for Settings {
             if self.cache == Cache::Warm { "warm" } else { "cold" },
             IoPath::from(self.io),
             if self.direct { " with O_DIRECT" } else { "" },
-            units::counted(self.threads as u64, "thread"),
+            units::counted(self.threads.get() as u64, "thread"),
             self.memory_limit_bytes.map_or("auto".into(), |bytes| units::bytes(bytes as u64)),
         )
     }

@@ -3,6 +3,7 @@
 mod axis;
 mod charts;
 mod html;
+mod notes;
 mod section;
 pub mod text;
 

@@ -13,8 +13,8 @@ pub use store::default_dir;
 
 use self::process::Process;
 use self::progress::Progress;
-use crate::results::{Measurement, Status};
-use crate::suite::{Case, EXPERIMENT, Plan, Query};
+use crate::results::{Measurement, Settings, Status};
+use crate::suite::{Case, EXPERIMENT, Plan};
 
 /// Tells the allocator whether to ask for transparent huge pages.
 pub const HUGE_PAGES: &str = "MIMALLOC_ALLOW_THP";
@@ -35,8 +35,8 @@ impl<'a> Runner<'a> {
     pub fn run(plan: &'a Plan, benches: &'a mut [Bench]) -> Result<Self> {
         for bench in &mut *benches {
             let progress = Progress::start(None);
-            for (at, (id, case)) in plan.cases.iter().enumerate() {
-                bench.prepare(at, id, case, &progress)?;
+            for (at, case) in plan.cases.iter().enumerate() {
+                bench.prepare(at, case, &progress)?;
             }
         }
         let mut runner = Self { plan, benches, rounds_done: 0 };
@@ -67,16 +67,8 @@ impl<'a> Runner<'a> {
         self.benches.iter_mut().for_each(Bench::start_round);
         // The experiment's results promise a warehouse with `small` and `big`, whatever is timed.
         if self.plan.suite.name == EXPERIMENT {
-            let Case { scale, seed, io, threads, memory_limit, .. } = self.plan.cases[0].1;
-            let count = Case {
-                query: Query::Count,
-                scale,
-                seed,
-                io,
-                threads,
-                memory_limit,
-                ..Case::default()
-            };
+            let Settings { scale, seed, .. } = self.plan.settings;
+            let count = Case { scale, seed, ..Case::default() };
             self.provide(&count, |_| true, progress)?;
         }
         for &at in cases {

@@ -291,7 +291,8 @@ impl Seconds {
 
 /// Reads bytes, a size such as `"256MiB"`, or `"auto"`.
 fn memory_limit<'de, D: Deserializer<'de>>(from: D) -> Result<Option<usize>, D::Error> {
-    let text = Option::<serde_json::Value>::deserialize(from)?.map(|value| super::spell(&value));
+    let text =
+        Option::<serde_json::Value>::deserialize(from)?.map(|value| super::file::spell(&value));
     let size = text.filter(|text| text != "auto");
     size.map(|size| units::parse_bytes(&size).map_err(D::Error::custom)).transpose()
 }

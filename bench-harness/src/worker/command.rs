@@ -92,11 +92,8 @@ pub(super) fn execute(
         .args(case.memory_limit.map(|bytes| format!("--memory-limit={bytes}")))
         .args(case.direct.then_some("--direct"))
         .args([Path::new("--warehouse"), warehouse, Path::new("--temp-dir"), &site.spills()])
+        .args(case.set.iter().map(|(name, value)| format!("--hiveconf={name}={value}")))
         .args(["-e", sql]);
-    // A peer's case has the command write its Parquet files, and its settings are the peer's.
-    for (name, value) in case.set.iter().filter(|_| !case.engine.is_peer()) {
-        command.arg(format!("--hiveconf={name}={value}"));
-    }
     let streams = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = streams.spawn().context("cannot start the tenon command")?;
 

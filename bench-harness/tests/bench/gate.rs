@@ -68,6 +68,21 @@ fn counters_hold_at_any_vector_level_and_on_either_io_path() {
 }
 
 #[test]
+fn tables_are_loaded_alike_whichever_case_asks_first() {
+    let bench = Bench::new();
+    bench.write(
+        "gate.toml",
+        "gated = true\nthreads = 1\nmemory_limit = '1GiB'\n\
+        [[workload]]\nname = 'w'\ncase = [{ threads = 2, memory_limit = '8MiB' }]",
+    );
+    let results = bench.run("--suite gate.toml");
+    assert_eq!(each(&results["loads"], "threads"), [1, 1]);
+    assert_eq!(each(&results["loads"], "memory_limit_bytes"), [1 << 30; 2]);
+    let exact = json!({"pairs_compared": 0, "rows_shuffled": 0});
+    assert_eq!(results["results"][0]["exact_counters"], exact, "two threads share work by chance");
+}
+
+#[test]
 fn a_results_file_is_enough_to_run_again() {
     let bench = Bench::new();
     bench.write(

@@ -1,12 +1,14 @@
 //! One build's part in a run: its tables, its workers and its results.
 
+mod tables;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use tenon_join::Strategy;
@@ -16,14 +18,10 @@ use super::progress::Progress;
 use super::store::{self, Store};
 use super::{HUGE_PAGES, peers};
 use crate::cli::{Reload, Tools};
-use crate::files;
 use crate::machine::{self, Build, Machine};
-use crate::results::{
-    Entry, Load, Measurement, Results, SCHEMA_VERSION, Status, read_json, write_json,
-};
-use crate::statistics::Summary;
-use crate::suite::{Case, CaseId, Engine, Plan, Query, Table, digest};
-use crate::worker::{self, Facts, Job, PROTOCOL, Site, Task};
+use crate::results::{Entry, Measurement, Results, SCHEMA_VERSION, Settings, Status};
+use crate::suite::{Case, CaseId, Engine, Plan, Query, digest};
+use crate::worker::{Facts, Job, PROTOCOL, Site, Task};
 
 /// The counters that do not depend on how threads share the work or on the order of rows.
 const ALWAYS_EXACT: [&str; 2] = ["rows_shuffled", "pairs_compared"];
@@ -33,6 +31,7 @@ pub struct Bench {
     executable: PathBuf,
     python: PathBuf,
     reload: Reload,
+    settings: Settings,
     store: Store,
     /// Each engine's version, or why it cannot be used.
     versions: BTreeMap<Engine, Result<String, String>>,
@@ -62,6 +61,7 @@ impl Bench {
             executable: std::path::absolute(executable)?,
             python,
             reload: if plan.suite.gated { Reload::Always } else { tools.reload },
+            settings: plan.settings,
             store,
             versions: BTreeMap::new(),
             facts: BTreeMap::new(),
@@ -91,8 +91,7 @@ impl Bench {
     pub fn prepare(
         &mut self,
         at: usize,
-        id: &CaseId,
-        case: &Case,
+        (id, case): &(CaseId, Case),
         progress: &Progress,
     ) -> Result<()> {
         let site = self.store.site(case)?;
@@ -117,99 +116,6 @@ impl Bench {
         self.results.results[at].measurement.status == Status::Finished
     }
 
-    /// Has a gated suite's tables loaded again when they are next asked for.
-    pub fn start_round(&mut self) {
-        if self.results.suite.gated {
-            self.provided.clear();
-        }
-    }
-
-    /// Loads a table, unless it is there and may be kept.
-    pub fn provide(&mut self, table: Table, progress: &Progress) -> Result<()> {
-        let (case, site) = (table.case, self.store.site(table.case)?);
-        let mut fingerprints = case.inputs().zip(&self.facts(&site, progress)?.fingerprints);
-        let fingerprint = fingerprints.find(|(input, _)| input.side == table.side);
-        let wanted = Load {
-            table: table.name(),
-            engine: case.engine,
-            fingerprint: fingerprint.expect("the case reads the table").1.clone(),
-            build: self.version(&site, progress)?.map_err(anyhow::Error::msg)?,
-            threads: case.threads.get(),
-            memory_limit_bytes: case.memory_limit.filter(|_| !case.engine.is_peer()),
-            ..Load::default()
-        };
-        let record = site.folder.join("loads").join(wanted.label().replace(' ', "-") + ".json");
-        if !self.provided.insert(record.clone()) {
-            return Ok(());
-        }
-        let load = match read_json(&record)
-            .ok()
-            .filter(|kept| self.can_keep(&site, table, kept, &wanted))
-        {
-            Some(kept) => Load { kept: true, fingerprint: wanted.fingerprint, ..kept },
-            None => {
-                // The record goes first and comes back last, so that an interrupted load is done again.
-                files::remove(&record, fs::remove_file)?;
-                if case.engine != Engine::Operators {
-                    self.export(&site, table, &wanted.fingerprint, progress)?;
-                }
-                let title = format!("loading {}", wanted.label());
-                progress.step(&title);
-                let done: Load =
-                    self.call(&site, Task::Load(table.side), progress).context(title)?;
-                let Load { rows, bytes, seconds, peak_rss_bytes, bytes_spilled, .. } = done;
-                let samples = vec![seconds];
-                let load =
-                    Load { rows, bytes, seconds, samples, peak_rss_bytes, bytes_spilled, ..wanted };
-                write_json(&record, &load)?;
-                load
-            }
-        };
-        match self.results.loads.iter_mut().find(|known| known.is_of_same_table(&load)) {
-            Some(known) => {
-                known.samples.extend(load.samples);
-                known.seconds = Summary::of(&known.samples).map_or(0.0, |samples| samples.median);
-            }
-            None => self.results.loads.push(load),
-        }
-        Ok(())
-    }
-
-    fn can_keep(&self, site: &Site, table: Table, kept: &Load, wanted: &Load) -> bool {
-        let allowed = match self.reload {
-            Reload::NewBuild => kept.build == wanted.build,
-            Reload::Always => false,
-            Reload::Never => true,
-        };
-        let is_intact = || match site.case.engine.is_peer() {
-            true => site.home().exists(),
-            false => (site.open().and_then(|warehouse| worker::snapshot(&warehouse, table)))
-                .is_ok_and(|table| (table.rows(), table.bytes()) == (kept.rows, kept.bytes)),
-        };
-        allowed && [&wanted.fingerprint, ""].contains(&&*kept.fingerprint) && is_intact()
-    }
-
-    /// Writes a table's Parquet files, unless they are there.
-    fn export(
-        &self,
-        site: &Site,
-        table: Table,
-        fingerprint: &str,
-        progress: &Progress,
-    ) -> Result<()> {
-        let folder = site.folder.join(Site::source(table));
-        let record = folder.with_extension("json");
-        if !(folder.exists() && read_json::<String>(&record).is_ok_and(|kept| kept == fingerprint))
-        {
-            files::remove(&record, fs::remove_file)?;
-            let title = format!("writing {} as Parquet", table.name());
-            progress.step(&title);
-            self.call::<()>(site, Task::Export(table.side), progress).context(title)?;
-            write_json(&record, &fingerprint)?;
-        }
-        Ok(())
-    }
-
     /// Starts a process that times a case.
     pub fn start_timing(&mut self, case: &Case) -> Result<Process> {
         let site = self.store.site(case)?;
@@ -231,7 +137,7 @@ impl Bench {
 
     /// Adds what one process measured to a case's entry.
     pub fn record(&mut self, at: usize, taken: Measurement) {
-        let Results { loads, results, .. } = &mut self.results;
+        let Results { loads, results, suite, .. } = &mut self.results;
         let entry = &mut results[at];
         entry.measurement.absorb(taken);
         let loads = Vec::from_iter(loads.iter().filter(|load| entry.reads(load)));
@@ -239,8 +145,9 @@ impl Bench {
         entry.stored_bytes = loads.iter().map(|load| load.bytes).sum();
 
         let Some(case) = &entry.case else { return };
+        // Only a gated suite is sure to read tables that this build wrote, under these settings.
         let is_repeatable =
-            case.threads.get() == 1 && loads.iter().all(|load| load.is_repeatable());
+            suite.gated && case.threads.get() == 1 && loads.iter().all(|load| load.is_repeatable());
         entry.exact_counters = entry.measurement.counters.clone();
         entry.exact_counters.retain(|name, _| {
             (case.engine, entry.measurement.status) == (Engine::Operators, Status::Finished)
@@ -265,6 +172,7 @@ impl Bench {
     fn facts(&mut self, site: &Site, progress: &Progress) -> Result<&Facts> {
         let question = question(&site.case);
         if !self.facts.contains_key(&question) {
+            progress.step("working out the right answer");
             self.facts.insert(question.clone(), self.call(site, Task::Describe, progress)?);
         }
         Ok(&self.facts[&question])
@@ -280,7 +188,8 @@ impl Bench {
             return peers::command(&self.python, site, task);
         }
         // Sorts and hash tables gain from huge pages. A merge or a scan would only double its
-        // resident memory with pages that it never uses, and a small memory limit has no room for them.
+        // resident memory with pages that it never uses, and a small memory limit has no room for
+        // them.
         let streams = matches!(task, Task::Measure) && case.strategy == Strategy::Smb;
         let is_frugal = case.memory_limit.is_some_and(|limit| limit < HUGE_PAGES_LIMIT_MIN);
         let job = serde_json::to_string(&Job { protocol: PROTOCOL, task, site: site.clone() })?;
