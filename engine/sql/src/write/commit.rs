@@ -38,8 +38,8 @@ impl Prepared {
             let summaries = commit_together(table, own).map_err(|error| match &done[..] {
                 [] => error,
                 _ => Error::Engine(format!(
-                    "{} got the new rows, but the statement's other targets did not, because of \
-                     {target}: {error}",
+                    "{error}. That holds for {target} and any later target, but {} got the new \
+                     rows and must not get them twice",
                     done.join(" and ")
                 )),
             })?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tenon_storage::disk::SimulatedDisk;
-use tenon_storage::{Disposal, Error, Table, Warehouse, WriteMode, WriteSummary};
+use tenon_storage::{Disposal, Error, Table, Value, Warehouse, WriteMode, WriteSummary};
 
 use crate::fixture::*;
 use crate::model::*;
@@ -71,6 +71,71 @@ fn the_rows_that_a_restore_takes_out_can_be_restored_in_turn() {
     append(&table, &event_rows([41], 1));
     assert_eq!(table.restore().unwrap(), WriteSummary { rows_added: 14, rows_removed: 11 });
     assert_holds(&table, &[two_days(), event_rows([41], 1)].concat());
+}
+
+/// A table as rows, each marked if a restore would take it out, and the rows in its trash.
+#[derive(Default)]
+struct Model {
+    live: Vec<(Row, bool)>,
+    trash: Vec<Row>,
+}
+
+impl Model {
+    fn replace(&mut self, goes: impl Fn(&Row, bool) -> bool, new: Vec<Row>) {
+        let gone = self.live.extract_if(.., |(row, is_marked)| goes(row, *is_marked));
+        let gone = Vec::from_iter(gone.map(|(row, _)| row));
+        let removes = !gone.is_empty();
+        if removes {
+            self.live.iter_mut().for_each(|(_, is_marked)| *is_marked = false);
+            self.trash = gone;
+        }
+        self.live.extend(new.into_iter().map(|row| (row, removes)));
+    }
+}
+
+#[test]
+fn any_history_is_restored_as_a_list_of_rows_would_be() {
+    for_seeds(12, |warehouse, random| {
+        let (table, mut model) = (warehouse.create_table("t", events()).unwrap(), Model::default());
+        for step in 0..30 {
+            let number = random.below(2) as i128;
+            let rows = event_rows(step * 10..step * 10 + random.below(6) as i128, number);
+            let (chosen, in_day) =
+                (|p: &_| *p == day(number), |row: &Row, _| row[2] == Value::Int(number));
+            match random.below(8) {
+                0 => {
+                    overwrite(&table, &rows);
+                    model.replace(|_, _| true, rows);
+                }
+                1 => {
+                    let mode = WriteMode::OverwritePartitions(vec![day(number)]);
+                    begin(&table, mode, &rows).unwrap().commit().unwrap();
+                    model.replace(in_day, rows);
+                }
+                2 => {
+                    table.drop_partitions(chosen, Disposal::Trash).unwrap();
+                    model.replace(in_day, Vec::new());
+                }
+                3 if table.compact(chosen, &Arc::default()).unwrap().rows_added > 0 => {
+                    let merged =
+                        Vec::from_iter(model.live.iter_mut().filter(|(row, _)| in_day(row, false)));
+                    let any = merged.iter().any(|(_, is_marked)| *is_marked);
+                    merged.into_iter().for_each(|(_, is_marked)| *is_marked = any);
+                }
+                4 => {
+                    let trash = std::mem::take(&mut model.trash);
+                    assert_eq!(table.restore().is_ok(), !trash.is_empty());
+                    model.replace(|_, is_marked| is_marked, trash);
+                }
+                _ => {
+                    append(&table, &rows);
+                    model.replace(|_, _| false, rows);
+                }
+            }
+            assert_holds(&table, &Vec::from_iter(model.live.iter().map(|(row, _)| row.clone())));
+            assert_no_litter(&table);
+        }
+    });
 }
 
 #[test]
