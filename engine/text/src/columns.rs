@@ -1,6 +1,6 @@
 //! Where each of a table's columns comes from: the statement, a folder's name or the file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -120,12 +120,12 @@ impl FileColumns {
     /// Finds the columns among a file's names. It is an error if they do not match the table's.
     pub fn by_name(&self, names: &[&str]) -> Result<Positions> {
         let positions = self.find(names);
-        let unused = (0..names.len()).filter(|at| !positions.contains(&Some(*at)));
+        let used: HashSet<_> = positions.iter().flatten().collect();
+        let unused = (0..names.len()).filter(|at| !used.contains(at));
         let unknown: Vec<_> =
             unused.map(|at| names[at].trim()).filter(|name| !name.is_empty()).collect();
-        let is_column =
-            |name: &str| self.table.columns.iter().any(|c| c.name == name.to_lowercase());
-        if let Some(twice) = unknown.iter().find(|name| is_column(name)) {
+        let own: HashSet<_> = self.table.columns.iter().map(|column| &column.name).collect();
+        if let Some(twice) = unknown.iter().find(|name| own.contains(&name.to_lowercase())) {
             return Err(Error::invalid(format!(
                 "two columns are named {twice}. Rename or remove one"
             )));

@@ -10,8 +10,22 @@ use base64::prelude::BASE64_STANDARD;
 use tenon_format::ColumnType;
 
 use crate::error::{Error, Result};
-use crate::format::{RowFormat, TextFormat, can_be_empty};
+use crate::format::{ROW_BYTES_MAX, RowFormat, TextFormat, can_be_empty};
 use crate::values::Printer;
+
+const OTHER_NULL_FIX: &str = "Choose another text with NULL DEFINED AS";
+
+/// A file that starts with one of these is not read as plain text: the byte order marks, and the
+/// magic of gzip, zip, Parquet and SequenceFile.
+const SIGNATURES: [&[u8]; 7] = [
+    b"\xef\xbb\xbf",
+    b"\xff\xfe",
+    b"\xfe\xff",
+    b"\x1f\x8b",
+    b"PK\x03\x04",
+    b"PAR1\x15",
+    b"SEQ\x06",
+];
 
 /// Turns rows into the lines of Hive's delimited text, or of its CSV serde.
 pub struct TextEncoder {
@@ -22,6 +36,8 @@ pub struct TextEncoder {
     lines: Vec<u8>,
     /// A value that is being encoded.
     raw: Vec<u8>,
+    /// Whether any bytes have been written out.
+    is_started: bool,
 }
 
 impl TextEncoder {
@@ -36,7 +52,14 @@ impl TextEncoder {
             let byte = byte as u8;
             Some(byte) == format.escape || quote.map_or(ends.contains(&byte), |quote| byte == quote)
         }));
-        let mut encoder = Self { schema, format, is_special, lines: Vec::new(), raw: Vec::new() };
+        let mut encoder = Self {
+            schema,
+            format,
+            is_special,
+            lines: Vec::new(),
+            raw: Vec::new(),
+            is_started: false,
+        };
         encoder.push_header();
         Ok(encoder)
     }
@@ -68,7 +91,9 @@ impl TextEncoder {
         for (array, field) in batch.columns().iter().zip(schema.fields()) {
             columns.push((Printer::new(array, field)?, field, ColumnType::of_field(field)));
         }
+        let is_csv = self.format.row_format == RowFormat::Csv;
         for row in 0..batch.num_rows() {
+            let row_start = self.lines.len();
             for (position, (printer, field, column_type)) in columns.iter().enumerate() {
                 self.lines.extend((position > 0).then_some(self.format.separator));
                 if printer.is_null(row) {
@@ -81,13 +106,45 @@ impl TextEncoder {
                     let encoded = BASE64_STANDARD.encode(&self.lines[start..]);
                     self.lines.splice(start.., encoded.into_bytes());
                 }
-                match self.format.row_format {
-                    RowFormat::Csv => self.quote_value(start),
-                    _ => self.escape_value(start, field)?,
+                if is_csv && column_type.is_some_and(|of| self.format.spelling.overrides_plain(of))
+                {
+                    let points = self.lines[start..].iter_mut().filter(|byte| **byte == b'.');
+                    points.for_each(|point| *point = b',');
+                }
+                // Quotes and escapes tell a value from NULL only where it is text.
+                let is_marker = self.lines[start..] == *self.format.null_text.as_bytes();
+                if is_marker && !column_type.is_none_or(can_be_empty) {
+                    self.take_value(start);
+                    return Err(self.refusal(field, OTHER_NULL_FIX));
+                }
+                if is_csv {
+                    self.quote_value(start)
+                } else {
+                    self.escape_value(start, is_marker, field)?
                 }
             }
-            self.lines.push(self.format.terminator);
+            self.end_row(row_start)?;
         }
+        Ok(())
+    }
+
+    fn end_row(&mut self, start: usize) -> Result<()> {
+        let (row, format) = (&self.lines[start..], &self.format);
+        if row.len() >= ROW_BYTES_MAX {
+            return Err(Error::invalid(
+                "a row is longer than the 128 MiB that text can have. Store the rows as Parquet",
+            ));
+        }
+        let is_blank = |byte: &u8| *byte == format.separator || byte.is_ascii_whitespace();
+        if format.row_format == RowFormat::Csv
+            && !row.contains(&format.quote)
+            && row.iter().all(is_blank)
+        {
+            return Err(Error::invalid(format!(
+                "a row of NULLs would be a blank line, which readers skip. {OTHER_NULL_FIX}"
+            )));
+        }
+        self.lines.push(self.format.terminator);
         Ok(())
     }
 
@@ -117,10 +174,10 @@ impl TextEncoder {
         self.lines.push(self.format.quote);
     }
 
-    fn escape_value(&mut self, start: usize, field: &Field) -> Result<()> {
+    fn escape_value(&mut self, start: usize, is_marker: bool, field: &Field) -> Result<()> {
         let value = &self.lines[start..];
         let has_special = value.iter().any(|byte| self.is_special[usize::from(*byte)]);
-        if !has_special && value != self.format.null_text.as_bytes() {
+        if !has_special && !is_marker {
             return Ok(());
         }
         self.take_value(start);
@@ -145,7 +202,7 @@ impl TextEncoder {
             }
         }
         if self.lines[start..] == *self.format.null_text.as_bytes() {
-            return Err(self.refusal(field, "Choose another text with NULL DEFINED AS"));
+            return Err(self.refusal(field, OTHER_NULL_FIX));
         }
         Ok(())
     }
@@ -168,9 +225,13 @@ impl TextEncoder {
     pub fn flush(&mut self, file: &mut impl Write, path: &Path) -> Result<()> {
         if let Some(encoding) = self.format.encoding {
             let text = String::from_utf8_lossy(&self.lines);
-            let (bytes, _, is_lossy) = encoding.encode(&text);
-            if is_lossy {
-                let lacking = text.chars().find(|it| encoding.encode(&it.to_string()).2);
+            // Some encodings put another character in the place of one that they lack.
+            let survives =
+                |text: &str, bytes: &[u8]| encoding.decode_without_bom_handling(bytes).0 == text;
+            let bytes = encoding.encode(&text).0;
+            if !survives(&text, &bytes) {
+                let mut characters = text.chars().map(String::from);
+                let lacking = characters.find(|it| !survives(it, &encoding.encode(it).0));
                 return Err(Error::invalid(format!(
                     "'{}' cannot be written in {}. Change the table's 'serialization.encoding'",
                     lacking.unwrap_or_default(),
@@ -179,6 +240,14 @@ impl TextEncoder {
             }
             self.lines = bytes.into_owned();
         }
+        if !self.is_started && SIGNATURES.iter().any(|start| self.lines.starts_with(start)) {
+            return Err(Error::invalid(format!(
+                "the first value starts with '{}', by which readers would take the file for \
+                 another encoding or format. Correct the value, or store the rows as Parquet",
+                self.lines[..self.lines.len().min(5)].escape_ascii()
+            )));
+        }
+        self.is_started |= !self.lines.is_empty();
         file.write_all(&self.lines).map_err(Error::io(path))?;
         self.lines.clear();
         Ok(())

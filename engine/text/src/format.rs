@@ -7,6 +7,12 @@ use tenon_format::ColumnType;
 use crate::error::{Error, Result};
 use crate::values::Spelling;
 
+/// No row of text is longer than this.
+pub(crate) const ROW_BYTES_MAX: usize = 128 << 20;
+
+/// The most lines that a header or a footer can have.
+const SKIPPED_LINES_MAX: usize = 1_000_000;
+
 /// A table's ROW FORMAT.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RowFormat {
@@ -73,7 +79,10 @@ impl TextFormat {
                 ))
             };
             let byte = || delimiter(value, is_csv).ok_or_else(|| wrong("one ASCII character"));
-            let count = || value.trim().parse().map_err(|_| wrong("a number of lines"));
+            let count = || {
+                let lines = value.trim().parse().ok().filter(|lines| *lines <= SKIPPED_LINES_MAX);
+                lines.ok_or_else(|| wrong(&format!("a number of lines up to {SKIPPED_LINES_MAX}")))
+            };
             let choice = |yes: &str, no: &str| match value {
                 _ if value.eq_ignore_ascii_case(yes) => Ok(Some(true)),
                 _ if value.eq_ignore_ascii_case(no) => Ok(Some(false)),
@@ -122,9 +131,13 @@ impl TextFormat {
                 "the characters that end a field, end a line, escape and quote must all differ",
             ));
         }
-        if self.null_text.bytes().any(|byte| byte == self.separator || byte == self.terminator) {
+        let breaks_field = [Some(self.separator), Some(self.terminator), Some(b'\r'), quote];
+        if self.null_text.bytes().any(|byte| breaks_field.contains(&Some(byte)))
+            || self.escape.is_some_and(|escape| self.null_text.ends_with(char::from(escape)))
+        {
             return Err(Error::invalid(
-                "the text for NULL must not hold a field's or a line's end",
+                "the text for NULL must not hold a quote or a field's or a line's end, nor end \
+                 with the escape",
             ));
         }
         Ok(self)

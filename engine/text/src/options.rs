@@ -1,5 +1,8 @@
 //! The table that files are read for.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
 use arrow::datatypes::SchemaRef;
 
 use crate::format::TextFormat;
@@ -33,6 +36,8 @@ pub struct ReadOptions {
     pub purpose: Purpose,
     /// The setting `tenon.text.lenient`.
     pub lenient: bool,
+    /// Counts the rows of CSV that are skipped because they have separators but no values.
+    pub empty_rows: Arc<AtomicU64>,
 }
 
 impl ReadOptions {
@@ -46,6 +51,7 @@ impl ReadOptions {
             text: TextFormat::default(),
             purpose: Purpose::Load,
             lenient: false,
+            empty_rows: Arc::default(),
         }
     }
 }

@@ -11,6 +11,9 @@ use crate::error::{Error, Result};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
+/// How many patterns the `{a,b}`s of one glob may stand for.
+const ALTERNATIVES_MAX: usize = 100_000;
+
 /// The path that a LOCATION, DIRECTORY or INPATH names: a plain one, or a `file:` URL.
 pub fn local_path(location: &str) -> Result<PathBuf> {
     let is_scheme = |text: &str| {
@@ -73,7 +76,7 @@ fn expand(pattern: &Path) -> Result<Vec<DataFile>> {
     let pattern = pattern.strip_prefix(".").unwrap_or(pattern);
     let is_literal = |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(WILDCARDS);
     let root: PathBuf = pattern.iter().take_while(is_literal).collect();
-    let patterns = alternatives(&pattern.to_string_lossy());
+    let patterns = alternatives(&pattern.to_string_lossy())?;
     let matches = patterns.iter().map(|one| glob::glob(one)).collect::<Result<Vec<_>, _>>();
     let matches = matches.map_err(|error| {
         Error::invalid(format!("{} is not a valid pattern: {}", pattern.display(), error.msg))
@@ -95,11 +98,23 @@ fn expand(pattern: &Path) -> Result<Vec<DataFile>> {
 }
 
 /// The patterns that one with Hadoop's `{a,b}` stands for. The glob library lacks that form.
-fn alternatives(pattern: &str) -> Vec<String> {
-    let innermost =
-        pattern.rsplit_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
-    let Some((head, (choices, tail))) = innermost else { return vec![pattern.into()] };
-    choices.split(',').flat_map(|choice| alternatives(&format!("{head}{choice}{tail}"))).collect()
+fn alternatives(pattern: &str) -> Result<Vec<String>> {
+    let (mut plain, mut pending) = (Vec::new(), vec![pattern.to_owned()]);
+    while let Some(one) = pending.pop() {
+        match one.rsplit_once('{').and_then(|(head, rest)| Some((head, rest.split_once('}')?))) {
+            Some((head, (choices, tail))) => {
+                pending.extend(choices.rsplit(',').map(|choice| format!("{head}{choice}{tail}")));
+            }
+            None => plain.push(one),
+        }
+        if plain.len() > ALTERNATIVES_MAX {
+            return Err(Error::invalid(format!(
+                "{pattern} stands for more than {ALTERNATIVES_MAX} patterns. Use * or [a-z] in \
+                 place of some of its lists"
+            )));
+        }
+    }
+    Ok(plain)
 }
 
 /// Markers, checksums and work in progress. A partition column's name may start with `_`.

@@ -40,7 +40,8 @@ fn split_file(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
         | (.., "parquet") => {
             return parquet::splits(file, columns);
         }
-        ([b'O', b'R', b'C', ..], [b'O', b'R', b'C', _], _) | (.., "orc") => "ORC",
+        // ORC's last byte is the length of a postscript, which is above any line break.
+        ([b'O', b'R', b'C', ..], [b'O', b'R', b'C', 0x0e..=0xff], _) | (.., "orc") => "ORC",
         ([b'O', b'b', b'j', 1, ..], _, "avro") => "Avro",
         ([b'S', b'E', b'Q', 6, ..], ..) => "a SequenceFile",
         ([b'P', b'K', 3, 4, ..], ..) | (.., "xls") => "a zip archive or a spreadsheet",

@@ -1,6 +1,7 @@
 //! LOAD DATA: parsing files into a table.
 
 use std::collections::HashSet;
+use std::sync::atomic::Ordering;
 
 use tenon_hiveql::Load;
 
@@ -21,6 +22,7 @@ pub fn load(context: &Context, load: &Load) -> Result<()> {
     let activity = context.activity;
     let (write, files) = check(context, load)?;
     let options = read_options(&write.table, Purpose::Load, write.lenient)?;
+    let empty_rows = options.empty_rows.clone();
     let splits =
         plan_splits(&files, &ReadOptions { partition: load.partition.clone(), ..options })?;
     activity.advance(|done| done.total_bytes = Some(splits.iter().map(Split::bytes).sum()));
@@ -39,6 +41,9 @@ pub fn load(context: &Context, load: &Load) -> Result<()> {
     })?;
     sink.prepare()?.commit(activity)?;
 
+    if let count @ 1.. = empty_rows.load(Ordering::Relaxed) {
+        activity.notice(format!("rows skipped for having nothing but separators: {count}"));
+    }
     // The rows are in. An error now would invite loading them twice.
     if !load.local {
         activity.notice(match move_to_loaded(&files) {

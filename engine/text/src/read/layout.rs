@@ -36,6 +36,8 @@ pub(super) struct Layout {
     pub unnamed: Vec<usize>,
     /// Whether a space follows each separator, and so is no part of the values.
     pub is_spaced: bool,
+    /// Whether `1.500` may be fifteen hundred, as it is in the countries that use semicolons.
+    pub doubts_points: bool,
 }
 
 impl Layout {
@@ -110,39 +112,64 @@ impl Sample {
 
 impl Sampler<'_> {
     fn layout(&self, extension: &str) -> Result<Layout> {
-        let format = self.format;
+        let (format, options) = (self.format, &self.columns.table.options);
+        let is_strict_load = options.purpose == Purpose::Load && !options.lenient;
+        if let [0, 1..=255, 0, 1..=255, ..] | [1..=255, 0, 1..=255, 0, ..] = self.text.as_bytes()
+            && is_strict_load
+            && format.separator != 0
+        {
+            return Err(Error::invalid(
+                "the text looks like UTF-16 with no byte order mark. Save it as UTF-8, or set the \
+                 table property 'serialization.encoding' to 'UTF-16LE' or 'UTF-16BE'",
+            ));
+        }
         let usual = match (format.row_format, extension) {
             (RowFormat::Csv, _) => {
-                return self.with_spelling(self.in_order(self.csv_dialect(format.separator)));
+                return Ok(self.with_spelling(self.in_order(self.csv_dialect(format.separator))));
             }
-            (_, "csv") => b',',
-            (_, "tsv") => b'\t',
+            (RowFormat::Undeclared, "csv") => b',',
+            (RowFormat::Undeclared, "tsv") => b'\t',
+            // Hive would make a row of a header, so no script can be relying on its reading.
+            (_, "csv" | "tsv") if !options.lenient => return self.hive_text_unless_headed(),
+            (RowFormat::Undeclared, _) if is_strict_load && !self.text.contains('\x01') => {
+                return self.hive_text_unless_headed();
+            }
             _ => return Ok(self.hive_text()),
         };
-        if format.row_format == RowFormat::Delimited {
-            // Hive would make a row of the header, so no script can be relying on its reading.
-            let is_open = format.header_lines.is_none() && format.escape.is_none();
-            let header = if is_open && !self.columns.table.options.lenient {
-                self.by_full_header(&self.sample(self.csv_dialect(format.separator)))?
-            } else {
-                None
-            };
-            return header
-                .map_or_else(|| Ok(self.hive_text()), |layout| self.with_spelling(layout));
-        }
-        let separators = once(usual).chain(SEPARATORS.into_iter().filter(|other| {
-            *other != usual && *other != self.terminator && self.text.as_bytes().contains(other)
-        }));
-        let samples: Vec<_> = separators.map(|it| self.sample(self.csv_dialect(it))).collect();
+        let samples: Vec<_> = self.samples(usual).collect();
         let full = samples.iter().map(|sample| self.by_full_header(sample));
         let partial = samples.iter().map(|sample| self.by_partial_header(sample));
-        match full.chain(partial).find_map(Result::transpose).transpose()? {
+        Ok(match full.chain(partial).find_map(Result::transpose).transpose()? {
             Some(layout) => self.with_spelling(layout),
             None => match self.dialect_without_header(&samples)? {
-                dialect if dialect.separator == format.separator => Ok(self.hive_text()),
+                dialect if dialect.separator == format.separator => self.hive_text(),
                 dialect => self.with_spelling(self.in_order(dialect)),
             },
+        })
+    }
+
+    /// CSV if a header names every column, and otherwise what the table declares.
+    fn hive_text_unless_headed(&self) -> Result<Layout> {
+        let format = self.format;
+        // With one column, its name may well be a value too.
+        let is_one_word =
+            format.row_format == RowFormat::Undeclared && self.columns.needed().count() == 1;
+        if format.header_lines.is_some() || format.escape.is_some() || is_one_word {
+            return Ok(self.hive_text());
         }
+        let headed =
+            self.samples(format.separator).find_map(|it| self.by_full_header(&it).transpose());
+        Ok(headed
+            .transpose()?
+            .map_or_else(|| self.hive_text(), |layout| self.with_spelling(layout)))
+    }
+
+    /// The first lines as CSV, under the usual separator and then each other that they hold.
+    fn samples(&self, usual: u8) -> impl Iterator<Item = Sample> {
+        let others = SEPARATORS.into_iter().filter(move |other| {
+            *other != usual && *other != self.terminator && self.text.as_bytes().contains(other)
+        });
+        once(usual).chain(others).map(|separator| self.sample(self.csv_dialect(separator)))
     }
 
     fn csv_dialect(&self, separator: u8) -> Dialect {
@@ -186,7 +213,9 @@ impl Sampler<'_> {
                 None => {}
             }
         }
-        let positions = self.columns.in_order(width);
+        let by_name =
+            (skipped_lines > 0 && !options.lenient).then(|| self.by_skipped_header(dialect, width));
+        let positions = by_name.flatten().unwrap_or_else(|| self.columns.in_order(width));
         Layout {
             dialect,
             rules: Rules::HiveText,
@@ -196,7 +225,22 @@ impl Sampler<'_> {
             padded_width: width,
             unnamed: Vec::new(),
             is_spaced: false,
+            doubts_points: false,
         }
+    }
+
+    /// Where a skipped line puts the columns, if it names them all and nothing else.
+    fn by_skipped_header(&self, dialect: Dialect, width: usize) -> Option<Positions> {
+        let (sample, needed) = (self.sample(dialect), self.columns.needed().count());
+        let skipped =
+            sample.block.records.len() - sample.rows_after(self.format.header_lines?).len();
+        let mut rows = sample.block.records[..skipped].iter().rev().take(HEADER_ROWS_MAX);
+        let header = rows.find(|row| {
+            width == needed
+                && sample.block.fields(row).len() == width
+                && self.named(&sample, row) == width
+        });
+        header.map(|row| self.columns.find(&sample.block.values(row)))
     }
 
     /// The rows that may be the header: with `skip.header.line.count`, the skipped and the next.
@@ -258,6 +302,7 @@ impl Sampler<'_> {
             width: names.len(),
             padded_width: names.len(),
             is_spaced: false,
+            doubts_points: false,
             unnamed: (0..names.len()).filter(|at| names[*at].trim().is_empty()).collect(),
         };
         let is_title = |row: &Record| {
@@ -314,29 +359,23 @@ impl Sampler<'_> {
     }
 
     /// Makes a layout CSV's, with the conventions for dates and numbers that the rows reveal.
-    fn with_spelling(&self, layout: Layout) -> Result<Layout> {
+    fn with_spelling(&self, layout: Layout) -> Layout {
         let sample = self.sample(layout.dialect);
         let (sample, table) = (&sample, &self.columns.table);
         let values = sample.rows_after(layout.skipped_lines).iter().flat_map(|row| {
             table.columns.iter().zip(&layout.positions).filter_map(move |(column, position)| {
                 let field = sample.block.fields(row).get((*position)?)?;
-                Some((row, column, sample.block.value(*field)))
+                Some((column, sample.block.value(*field)))
             })
         });
         let mut spelling: Spelling = self.format.spelling;
-        values.clone().for_each(|(_, column, text)| spelling.learn(text, column.column_type));
-        // Semicolons come from the countries where 1.500 is fifteen hundred.
-        if layout.dialect.separator == b';' && !table.options.lenient {
-            for (row, column, text) in values {
-                spelling.check_mark(text, column.column_type).map_err(|misfit| {
-                    misfit
-                        .in_column(&column.name)
-                        .within(format_args!("line {}", sample.line(row) + 1))
-                })?;
-            }
-        }
+        values.for_each(|(column, text)| spelling.learn(text, column.column_type));
+        // The serde's own files have what a writer of the table has put there.
+        let is_own =
+            self.format.row_format == RowFormat::Csv && table.options.purpose == Purpose::Scan;
+        let doubts_points = layout.dialect.separator == b';' && !is_own;
         let is_spaced = self.format.row_format != RowFormat::Csv
             && sample.is_spaced(sample.rows_after(layout.skipped_lines.saturating_sub(1)));
-        Ok(Layout { rules: Rules::Csv(spelling), is_spaced, ..layout })
+        Layout { rules: Rules::Csv(spelling), is_spaced, doubts_points, ..layout }
     }
 }

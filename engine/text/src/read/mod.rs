@@ -7,6 +7,7 @@ mod layout;
 mod ranges;
 mod rows;
 mod source;
+mod survey;
 mod tokenize;
 
 use std::io::Read;
@@ -17,7 +18,7 @@ use encoding_rs::{Encoding, UTF_8};
 use self::layout::Layout;
 use self::ranges::{RANGE_BYTES, Ranges};
 use self::rows::RowReader;
-use self::source::{Blocks, Source, Start, Syntax};
+use self::source::{Source, Syntax};
 use crate::columns::FileColumns;
 use crate::error::{Error, Result};
 use crate::file::{DataFile, Split, name_of};
@@ -53,15 +54,10 @@ pub fn text_splits(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> 
         && encoding == UTF_8
         && syntax.footer_lines == 0
         && !(syntax.lenient && dialect.quote.is_some());
-    let reader = Arc::new(RowReader { layout, columns });
+    let reader = Arc::new(RowReader::new(layout, columns, syntax.clone()));
     if !is_divisible || file.bytes <= RANGE_BYTES {
         return Ok(vec![Split::new(file.bytes, move || {
-            let (input, _) = syntax.source.after_lines(skipped_lines, dialect.terminator)?;
-            Ok(reader.clone().read(Blocks::new(
-                syntax.clone(),
-                input,
-                Start::AfterLines(skipped_lines),
-            )))
+            Ok(reader.clone().read(syntax.after_lines(skipped_lines)?))
         })]);
     }
     let (_, header_bytes) = syntax.source.after_lines(skipped_lines, dialect.terminator)?;

@@ -1,28 +1,38 @@
 //! From blocks of fields to batches of typed rows.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, RecordBatch};
+use tenon_format::ColumnType;
 
 use super::layout::{Layout, SEPARATORS};
-use super::source::Blocks;
+use super::source::{Blocks, Syntax};
+use super::survey::survey;
 use super::tokenize::{Record, Records};
 use crate::columns::{Column, FileColumns};
 use crate::error::{Error, Result};
 use crate::file::Batches;
 use crate::format::{RowFormat, can_be_empty};
-use crate::values::{Misfit, parse};
+use crate::values::{Misfit, Rules, Spelling, parse};
 
 const QUOTES_FIX: &str = "Quotes are plain text in Hive's delimited format: to read CSV, leave out ROW FORMAT \
      and name the file .csv, or declare ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'";
 
 /// Reads the rows of one file.
 pub(super) struct RowReader {
-    pub layout: Layout,
-    pub columns: FileColumns,
+    layout: Layout,
+    columns: FileColumns,
+    syntax: Syntax,
+    /// The conventions of the whole file, once a value has needed more than its first rows tell.
+    surveyed: OnceLock<Spelling>,
 }
 
 impl RowReader {
+    pub fn new(layout: Layout, columns: FileColumns, syntax: Syntax) -> Self {
+        Self { layout, columns, syntax, surveyed: OnceLock::new() }
+    }
+
     pub fn read(self: Arc<Self>, mut blocks: Blocks) -> Batches {
         Box::new(std::iter::from_fn(move || self.next_batch(&mut blocks).transpose()))
     }
@@ -56,7 +66,11 @@ impl RowReader {
     fn is_no_row(&self, block: &Records, row: &Record) -> bool {
         let may_be_blank = self.is_csv()
             || block.fields(row).len() == 1 && self.layout.width > 1 && !self.is_lenient();
-        may_be_blank && block.is_blank(row)
+        let is_blank = may_be_blank && block.is_blank(row);
+        if is_blank && block.fields(row).len() > 1 {
+            self.columns.table.options.empty_rows.fetch_add(1, Ordering::Relaxed);
+        }
+        is_blank
     }
 
     /// Refuses rows that lack fields, or that have values for which there is no column.
@@ -107,6 +121,9 @@ impl RowReader {
                 QUOTES_FIX.into()
             }
             _ if lacks_partition => "Give the partition's values in a PARTITION clause".into(),
+            _ if found < width && self.is_csv() => {
+                "Correct the row, or set 'skip.footer.line.count' if it is a note at the end".into()
+            }
             _ if found == 1 => "Check the table's FIELDS TERMINATED BY".into(),
             _ => "Correct the row or the table".to_owned(),
         };
@@ -145,8 +162,33 @@ impl RowReader {
                 (!is_null).then_some(text)
             },
         );
-        parse(texts, column.column_type, self.layout.rules, self.is_lenient())
+        self.parse(texts, column.column_type)
             .map_err(|misfit| self.bad_value(blocks, position, column, &misfit))
+    }
+
+    fn parse<'a>(
+        &self,
+        texts: impl Iterator<Item = Option<&'a str>> + Clone,
+        of: ColumnType,
+    ) -> Result<ArrayRef, Misfit> {
+        let known = match self.layout.rules {
+            Rules::Csv(known) if known.is_open_for(of) => known,
+            rules => return parse(texts, of, rules, self.is_lenient()),
+        };
+        let read = |spelling: Spelling, lenient: bool| {
+            if self.layout.doubts_points && !lenient {
+                spelling.check_marks(texts.clone(), of)?;
+            }
+            parse(texts.clone(), of, Rules::Csv(spelling), lenient)
+        };
+        // What keeps a survey from its end is reported by whoever reads that part for its rows.
+        let settle = || survey(known, &self.syntax, &self.layout, &self.columns).unwrap_or(known);
+        match read(known, false) {
+            Err(misfit) if misfit.is_ambiguous() || self.is_lenient() => {
+                read(*self.surveyed.get_or_init(settle), self.is_lenient())
+            }
+            outcome => outcome,
+        }
     }
 
     fn bad_value(

@@ -10,12 +10,10 @@ use flate2::read::MultiGzDecoder;
 use super::tokenize::{Dialect, Records, StrayQuote, occurrences};
 use crate::error::{Error, Result};
 use crate::file::DataFile;
+use crate::format::ROW_BYTES_MAX;
 
 /// A block and its fields stay in the processor's cache while each column is parsed.
 const BLOCK_BYTES: usize = if cfg!(any(test, fuzzing)) { 100 } else { 512 << 10 };
-
-/// No row is longer than this.
-const ROW_BYTES_MAX: usize = 128 << 20;
 
 type Input = Box<dyn Read + Send>;
 
@@ -84,6 +82,14 @@ pub(super) struct Syntax {
     pub null_text: String,
     pub footer_lines: usize,
     pub lenient: bool,
+}
+
+impl Syntax {
+    /// All of the file after its first lines.
+    pub fn after_lines(&self, lines: usize) -> Result<Blocks> {
+        let (input, _) = self.source.after_lines(lines, self.dialect.terminator)?;
+        Ok(Blocks::new(self.clone(), input, Start::AfterLines(lines)))
+    }
 }
 
 /// Where in a file an input starts.

@@ -87,6 +87,52 @@ fn one_clear_value_settles_a_files_conventions() {
 }
 
 #[test]
+fn a_clear_value_settles_the_conventions_from_anywhere_in_the_file() {
+    let options = table("day date, amount int, note string");
+    let file = |first: &str, last: &str| {
+        let filler = format!(";1;{}\n", "x".repeat(900)).repeat(80);
+        format!("day;amount;note\n{first};\n{filler}{last};\n")
+    };
+    let ends = |text: String, options: &ReadOptions| {
+        load("a.csv", text, options).map(|rows| format!("{} {}", rows[0], rows[81]))
+    };
+    for options in [&options, &ReadOptions { lenient: true, ..options.clone() }] {
+        let loaded = ends(file("05/06/2023;2.000", "25/06/2023;3,0"), options);
+        assert_eq!(loaded.unwrap(), "2023-06-05|2000|NULL 2023-06-25|3|NULL");
+    }
+    assert_fails(ends(file(";1", ";2.000"), &options), &["line 83", "tenon.csv.decimal.mark"]);
+    let mixed = file("05/06/2023;1", "25/06/2023;1;\n06/25/2023;1");
+    assert_fails(ends(mixed, &options), &["line 2", "tenon.csv.date.order"]);
+    let tabs = |first| file(first, ";3,0").replace(';', "\t");
+    assert_eq!(ends(tabs(";2"), &options).unwrap(), "NULL|2|NULL NULL|3|NULL");
+    assert_fails(ends(tabs(";2.000"), &options), &["line 83", "tenon.csv.decimal.mark"]);
+}
+
+#[test]
+fn a_header_that_names_every_column_decides_under_any_row_format() {
+    let names = || table("first string, last string");
+    let skip = ("skip.header.line.count", "1");
+    for (name, text, row_format, properties) in [
+        ("a.txt", "Last\tFirst\nLee\tAnn\n", RowFormat::Undeclared, &[][..]),
+        ("a.csv", "Last;First\nLee;Ann\n", RowFormat::Delimited, &[("field.delim", ",")]),
+        ("a.txt", "last,first\nLee,Ann\n", RowFormat::Delimited, &[("field.delim", ","), skip]),
+        ("a.txt", "\"last\",first\nLee,Ann\n", RowFormat::Csv, &[skip]),
+        ("a.txt", "last,given\nAnn,Lee\n", RowFormat::Csv, &[skip]),
+    ] {
+        let options = with_text(names(), row_format, properties);
+        assert_eq!(load(name, text, &options).unwrap(), ["Ann|Lee"], "{text}");
+    }
+    assert_eq!(load("a.txt", "word\n", &table("word string")).unwrap(), ["word"]);
+}
+
+#[test]
+fn rows_of_separators_are_counted() {
+    let options = orders();
+    assert_eq!(load("a.csv", "1,a,\n,,\n\n, ,\n", &options).unwrap(), ["1|a|NULL"]);
+    assert_eq!(options.empty_rows.load(std::sync::atomic::Ordering::Relaxed), 2);
+}
+
+#[test]
 fn other_encodings_need_a_bom_or_the_property() {
     let latin = b"1,a,\n8,Bj\xf6rn,\n";
     assert_fails(load("a.csv", latin, &orders()), &["line 2", "serialization.encoding"]);
@@ -94,6 +140,7 @@ fn other_encodings_need_a_bom_or_the_property() {
         with_text(orders(), RowFormat::Undeclared, &[("serialization.encoding", "ISO-8859-1")]);
     assert_eq!(load("a.csv", latin, &told).unwrap()[1], CLEAN[1]);
     let wide: Vec<_> = "\u{feff}8\tBjörn\t\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_fails(load("a.tsv", &wide[2..], &orders()), &["UTF-16", "serialization.encoding"]);
     assert_eq!(load("a.tsv", wide, &orders()).unwrap(), [CLEAN[1]]);
 }
 
@@ -129,6 +176,8 @@ fn escapes_markers_headers_and_footers_follow_the_properties() {
     let options = with_text(options, RowFormat::Csv, &serde);
     assert_eq!(load("0", "'it\\'s\t''\\n'\t\n", &options).unwrap(), ["it's\t'\\n|"]);
     assert_fails(TextFormat::new(RowFormat::Delimited, [("field.delim", "||")]), &["one ASCII"]);
+    let endless = [("skip.header.line.count", "99999999999")];
+    assert_fails(TextFormat::new(RowFormat::Delimited, endless), &["up to 1000000"]);
 }
 
 #[test]

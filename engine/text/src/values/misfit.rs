@@ -69,6 +69,11 @@ impl Misfit {
         Self { row, shown, column_type, problem }
     }
 
+    /// Whether the value would fit if its file's conventions were known.
+    pub(crate) fn is_ambiguous(&self) -> bool {
+        matches!(self.problem, Problem::AmbiguousDate | Problem::AmbiguousNumber)
+    }
+
     /// The error for a write to the named column, with the way to get Hive's result instead.
     pub fn in_column(&self, name: &str) -> Error {
         Error::Invalid(format!(

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use chrono::{Month, NaiveTime};
+use chrono::{Month, NaiveTime, Weekday};
 use tenon_format::ColumnType;
 
 use super::misfit::{Misfit, Problem};
@@ -19,35 +19,50 @@ pub struct Spelling {
 
 impl Spelling {
     /// Adopts a convention that is still unknown if `text` makes sense under that one alone.
-    pub fn learn(&mut self, text: &str, column_type: ColumnType) {
+    pub(crate) fn learn(&mut self, text: &str, column_type: ColumnType) {
         let text = text.trim();
         let only = |fits: &dyn Fn(bool) -> bool| (fits(true) != fits(false)).then(|| fits(true));
         match column_type {
             ColumnType::Date | ColumnType::Timestamp if self.day_first.is_none() => {
                 self.day_first = only(&|first| date(text, Some(first), &mut String::new()).is_ok());
             }
-            _ if is_number(column_type) && self.decimal_comma.is_none() => {
+            _ if self.is_open_for(column_type) && text.contains(['.', ',']) => {
                 self.decimal_comma = only(&|comma| ungroup(text, comma, &mut String::new()));
             }
             _ => {}
         }
     }
 
+    /// Whether a convention that bears on values of this type is unknown.
+    pub(crate) fn is_open_for(self, column_type: ColumnType) -> bool {
+        match column_type {
+            ColumnType::Date | ColumnType::Timestamp => self.day_first.is_none(),
+            _ => is_number(column_type) && self.decimal_comma.is_none(),
+        }
+    }
+
     /// Refuses a number like `1.500` while the decimal mark is unknown.
-    pub fn check_mark(self, text: &str, column_type: ColumnType) -> Result<(), Misfit> {
-        let is_ambiguous = self.decimal_comma.is_none()
-            && is_number(column_type)
-            && text.contains('.')
-            && ungroup(text.trim(), true, &mut String::new());
-        if is_ambiguous {
-            Err(Misfit::new(0, text, column_type, Problem::AmbiguousNumber))
-        } else {
-            Ok(())
+    pub(crate) fn check_marks<'a>(
+        self,
+        texts: impl Iterator<Item = Option<&'a str>>,
+        column_type: ColumnType,
+    ) -> Result<(), Misfit> {
+        if self.decimal_comma.is_some() || !is_number(column_type) {
+            return Ok(());
+        }
+        let mut plain = String::new();
+        let mut is_ambiguous = |text: &str| {
+            text.bytes().any(|byte| byte == b'.') && ungroup(text.trim(), true, &mut plain)
+        };
+        let mut rows = texts.map(Option::unwrap_or_default).enumerate();
+        match rows.find(|(_, text)| is_ambiguous(text)) {
+            Some((row, text)) => Err(Misfit::new(row, text, column_type, Problem::AmbiguousNumber)),
+            None => Ok(()),
         }
     }
 
     /// Whether text that reads as a plain value of this type may yet mean another.
-    pub(super) fn overrides_plain(self, column_type: ColumnType) -> bool {
+    pub(crate) fn overrides_plain(self, column_type: ColumnType) -> bool {
         self.decimal_comma == Some(true) && is_number(column_type)
     }
 
@@ -146,17 +161,26 @@ fn twelve_hour_time(time: &str) -> Option<NaiveTime> {
 
 /// The year always has four digits: a shorter one would be a guess.
 fn year_month_day(text: &str, day_first: Option<bool>) -> Result<(&str, u32, u32), Problem> {
-    let number = |part: &str| part.parse::<u32>().ok().filter(|_| part.len() <= 2);
-    let named = |part: &str| part.parse::<Month>().ok().map(|month| month.number_from_month());
-    let mut parts = text.split(['/', '-', '.', ' ', ',']).filter(|part| !part.is_empty());
+    let number = |part: &str| {
+        let digits = ["st", "nd", "rd", "th"].iter().find_map(|ending| part.strip_suffix(ending));
+        Some(digits.unwrap_or(part)).filter(|digits| digits.len() <= 2)?.parse::<u32>().ok()
+    };
+    let named = |part: &str| match is_one_of(part, &["sept"]) {
+        true => Some(Month::September.number_from_month()),
+        false => part.parse::<Month>().ok().map(|month| month.number_from_month()),
+    };
+    let is_year = |part: &str| part.len() == 4 && part.bytes().all(|byte| byte.is_ascii_digit());
+    let parts = text.split(['/', '-', '.', ' ', ',', '\u{a0}', '年', '月', '日']);
+    let mut parts = parts.filter(|part| !part.is_empty()).peekable();
+    parts.next_if(|first| first.parse::<Weekday>().is_ok());
     let (year, month, day) = match [(); 4].map(|()| parts.next()) {
         [Some(packed), None, ..] if packed.len() == 8 && packed.is_ascii() => {
             (&packed[..4], number(&packed[4..6]), number(&packed[6..]))
         }
-        [Some(year), Some(month), Some(day), None] if year.len() == 4 && named(year).is_none() => {
+        [Some(year), Some(month), Some(day), None] if is_year(year) => {
             (year, number(month).or_else(|| named(month)), number(day))
         }
-        [Some(a), Some(b), Some(year), None] if year.len() == 4 => {
+        [Some(a), Some(b), Some(year), None] if is_year(year) => {
             match (number(a), number(b), day_first) {
                 (None, day, _) => (year, named(a), day),
                 (day, None, _) => (year, named(b), day),

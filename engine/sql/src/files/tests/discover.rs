@@ -19,6 +19,8 @@ fn folders_and_globs_skip_hidden_names_and_survive_link_loops() {
     assert_eq!(names(&folder, "**/*.csv").unwrap().len(), 3);
     assert_eq!(names(&folder, "_loaded").unwrap(), ["_loaded/c.csv"]);
     assert_fails(names(&folder, "*.tsv"), &["no files match", "*.tsv"]);
+    assert_eq!(names(&folder, "{b,{a,x}}.csv").unwrap(), ["b.csv", "a.csv"]);
+    assert_fails(names(&folder, &"{a,b}".repeat(40)), &["more than 100000 patterns"]);
     assert!(list_folder(&folder.path().join("absent")).unwrap().is_empty());
 }
 

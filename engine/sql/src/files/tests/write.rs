@@ -61,6 +61,24 @@ fn a_value_that_would_not_read_back_is_refused() {
     assert_eq!(write("null", marker("null")).unwrap(), b"n\\ull\n");
     assert_fails(write("", marker("")), &["as NULL"]);
     assert_fails(write("日", delimited(&[("serialization.encoding", "latin1")])), &["'日'"]);
+    assert_fails(write("¥", delimited(&[("serialization.encoding", "Shift_JIS")])), &["'¥'"]);
+    for start in ["\u{feff}a", "PK\x03\x04", "PAR1\x15", "SEQ\x06"] {
+        assert_fails(write(start, delimited(&[])), &["the first value"]);
+    }
+    assert_fails(write("ÿþ", delimited(&[("serialization.encoding", "latin1")])), &["first value"]);
+    assert_fails(written("a int", &[vec![Some("0")]], marker("0")), &["'0' would read back"]);
+    let empty = csv(&[("serialization.null.format", "")]);
+    assert_fails(written("a string", &[vec![None]], empty), &["blank line"]);
+}
+
+#[test]
+fn text_is_not_taken_for_another_format_or_spelling() {
+    written("a string", &[vec![Some("ORCA"), Some("\u{feff}"), Some("ORC")]], delimited(&[]))
+        .unwrap();
+    let prices = [vec![Some("1.125")]];
+    written("a double", &prices, csv(&[("separatorChar", ";")])).unwrap();
+    let commas = csv(&[("tenon.csv.decimal.mark", ",")]);
+    assert_eq!(written("a double", &prices, commas).unwrap(), b"\"1,125\"\n");
 }
 
 #[test]
