@@ -5,6 +5,7 @@ use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 use tenon_sql::{Printer, Rows};
 
+use super::csv::Csv;
 use super::{Writer, rendered};
 use crate::failure::Result;
 
@@ -19,7 +20,7 @@ pub struct Lines {
 
 enum Syntax {
     Hive,
-    Csv,
+    Csv(Csv),
     /// Holds each column's `"name":`.
     Json(Vec<String>),
 }
@@ -30,13 +31,11 @@ impl Lines {
         Self { schema, header: header.into(), syntax: Syntax::Hive }
     }
 
-    pub fn csv(schema: SchemaRef, names: &[String]) -> Self {
-        let mut header = Vec::new();
-        separated(names, b',', &mut header, |name, out| {
-            csv_field(out, |out| out.extend_from_slice(name.as_bytes()));
-        });
+    pub fn csv(schema: SchemaRef, names: &[String], csv: Csv) -> Self {
+        let mut header = Vec::from(if csv.is_for_spreadsheet { "\u{feff}" } else { "" });
+        separated(names, csv.separator, &mut header, |name, out| csv.heading(name, out));
         header.push(b'\n');
-        Self { schema, header, syntax: Syntax::Csv }
+        Self { schema, header, syntax: Syntax::Csv(csv) }
     }
 
     pub fn json(schema: SchemaRef, names: &[String]) -> Self {
@@ -62,7 +61,7 @@ impl Lines {
     fn render(&self, batch: &RecordBatch) -> tenon_sql::Result<Vec<u8>> {
         let printer = match self.syntax {
             Syntax::Json(_) => Printer::json,
-            Syntax::Hive | Syntax::Csv => Printer::new,
+            Syntax::Hive | Syntax::Csv(_) => Printer::new,
         };
         let columns = batch.columns().iter().zip(self.schema.fields());
         let printers: Vec<_> = columns
@@ -79,11 +78,15 @@ impl Lines {
     fn render_row(&self, printers: &[Printer], row: usize, out: &mut Vec<u8>) {
         match &self.syntax {
             Syntax::Hive => separated(printers, b'\t', out, |column, out| column.print(row, out)),
-            Syntax::Csv => separated(printers, b',', out, |column, out| {
-                if !column.is_null(row) {
-                    csv_field(out, |out| column.print(row, out));
-                }
-            }),
+            Syntax::Csv(_) if matches!(printers, [only] if only.is_null(row)) => {
+                out.extend_from_slice(Csv::lone_null(self.schema.field(0).data_type()));
+            }
+            Syntax::Csv(csv) => {
+                let columns = printers.iter().zip(self.schema.fields());
+                separated(columns, csv.separator, out, |(column, field), out| {
+                    csv.value(column, field.data_type(), row, out);
+                });
+            }
             Syntax::Json(labels) => {
                 out.push(b'{');
                 separated(labels.iter().zip(printers), b',', out, |(label, column), out| {
@@ -107,24 +110,5 @@ fn separated<T>(
             out.push(separator);
         }
         print(item, out);
-    }
-}
-
-/// Prints a value, then quotes it in place if it could be taken for NULL or for several fields.
-fn csv_field(out: &mut Vec<u8>, print: impl FnOnce(&mut Vec<u8>)) {
-    let start = out.len();
-    print(out);
-    let value = &out[start..];
-    let is_special = |byte: &u8| matches!(byte, b',' | b'"' | b'\n' | b'\r');
-    if matches!(value, b"" | b"\\N") || value.iter().any(is_special) {
-        let end = out.len();
-        out.push(b'"');
-        for at in start..end {
-            let byte = out[at];
-            out.extend((byte == b'"').then_some(b'"'));
-            out.push(byte);
-        }
-        out.push(b'"');
-        out.drain(start..end);
     }
 }

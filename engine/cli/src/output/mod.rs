@@ -1,8 +1,10 @@
 //! Rows on standard output. The runtime's threads turn batches into text, and one thread writes.
 
+mod csv;
 mod lines;
 mod table;
 
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -13,6 +15,7 @@ use futures::{Stream, StreamExt, TryStreamExt, future};
 use tenon_sql::Rows;
 use tokio::runtime::Handle;
 
+use self::csv::Csv;
 use self::lines::Lines;
 pub use self::table::visible;
 use crate::console::Meter;
@@ -23,11 +26,14 @@ const BATCHES_AHEAD_PER_THREAD: usize = 2;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
-    /// Tabs between values, and nothing quoted; also called tsv
-    #[value(alias = "tsv")]
+    /// Tabs between values, and nothing quoted
     Hive,
     /// A header, then commas between values, quoted where needed
     Csv,
+    /// The same with tabs
+    Tsv,
+    /// CSV to open in a spreadsheet, in which no text becomes a formula
+    Spreadsheet,
     /// One object on each line
     Json,
     /// Aligned columns
@@ -65,9 +71,12 @@ impl Output {
         let shares_screen = !self.file.metadata().is_ok_and(|about| about.is_file());
         let mut writer = Writer { file: &self.file, meter, shares_screen };
         let (headings, schema) = (rows.headings(), rows.schema().clone());
+        let csv = |form| Some(Lines::csv(schema.clone(), &column_names(headings), form));
         let lines = match self.format {
             Format::Hive => Some(Lines::hive(schema, hive_header.then_some(headings))),
-            Format::Csv => Some(Lines::csv(schema, &column_names(headings))),
+            Format::Csv => csv(Csv::COMMAS),
+            Format::Tsv => csv(Csv::TABS),
+            Format::Spreadsheet => csv(Csv::SPREADSHEET),
             Format::Json => Some(Lines::json(schema, &column_names(headings))),
             Format::Table => None,
         };
@@ -122,13 +131,16 @@ fn rendered<T: Send + 'static>(
 /// A different name for each column: `k` for Hive's `t.k`, unless another table has a `k` too.
 fn column_names(headings: &[String]) -> Vec<String> {
     let bare = |heading| str::split_once(heading, '.').map_or(heading, |(_, column)| column);
-    let mut names = Vec::<String>::new();
+    let all: HashSet<&str> = headings.iter().map(String::as_str).collect();
+    let mut owners = HashMap::<_, usize>::new();
+    all.iter().for_each(|heading| *owners.entry(bare(heading)).or_default() += 1);
+    let (mut names, mut taken) = (Vec::new(), HashSet::new());
     for heading in headings {
-        let clashes = headings.iter().any(|other| other != heading && bare(other) == bare(heading));
+        let clashes = owners[bare(heading)] > 1;
         let wanted = if clashes { heading } else { bare(heading) };
         let mut name = wanted.to_owned();
         let mut repeats = 0;
-        while names.contains(&name) || (repeats > 0 && headings.contains(&name)) {
+        while (repeats > 0 && all.contains(&*name)) || !taken.insert(name.clone()) {
             repeats += 1;
             name = format!("{wanted}_{repeats}");
         }

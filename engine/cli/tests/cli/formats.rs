@@ -12,7 +12,7 @@ fn print(format: &str, query: &str) -> String {
 #[test]
 fn hive_has_a_header_only_on_request() {
     let query = "SELECT t.*, 1e7 FROM (SELECT 1 AS k) t";
-    assert_eq!(print("tsv", query), "1\t1.0E7\n");
+    assert_eq!(print("hive", query), "1\t1.0E7\n");
     let with_header = format!("SET hive.cli.print.header=true; {query}");
     assert_eq!(print("hive", &with_header), "t.k\t_c1\n1\t1.0E7\n");
 }
@@ -26,6 +26,33 @@ fn csv_quotes_whatever_could_be_misread() {
     assert_eq!(text, format!("a,b,\"c,d\",e,f,g,h,i,j\n{row}"));
     let read = csv::Reader::from_reader(text.as_bytes()).into_records().next().unwrap().unwrap();
     assert_eq!(read, vec!["", "", "x,y", "say \"hi\"", "1\n2", "\r", "\\N", " plain ", "1.5"]);
+}
+
+#[test]
+fn csv_and_tsv_load_again_as_the_same_rows() {
+    let place = Place::new();
+    place.sql(
+        r#"CREATE TABLE t (s STRING, b BINARY, d DOUBLE); INSERT INTO t VALUES
+        ('a\tb', 'abcd', 1.125), ('c,"d"\r\n', '\n', NULL), (' ', NULL, NULL), ('', '', -1e10),
+        ('\\N', NULL, 0), (NULL, '=1', 0), (' s;b|d', 'NULL', 0)"#,
+    );
+    for (format, columns) in [("csv", "*"), ("tsv", "*"), ("csv", "s"), ("csv", "b"), ("tsv", "d")]
+    {
+        let query = format!("SELECT {columns} FROM t");
+        let text = place.run(&["--format", format, "-e", &query]).rows();
+        place.write(&format!("out.{format}"), &text);
+        let reloaded = place.sql(&format!(
+            "CREATE TEMPORARY TABLE u AS {query} LIMIT 0;
+            LOAD DATA LOCAL INPATH 'out.{format}' INTO TABLE u; SELECT * FROM u"
+        ));
+        assert_eq!(reloaded, place.sql(&query), "{text}");
+    }
+}
+
+#[test]
+fn text_stays_text_in_a_spreadsheet() {
+    let query = "SELECT '=1+1' AS `@a`, -5 AS b, '-5,0' AS c, 'é' AS d";
+    assert_eq!(print("spreadsheet", query), "\u{feff}'@a,b,c,d\n'=1+1,-5,\"'-5,0\",é\n");
 }
 
 #[test]
