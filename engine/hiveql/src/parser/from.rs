@@ -8,11 +8,11 @@ use sqlparser::ast::{
 };
 
 use super::function::UNSUPPORTED_GENERATORS;
-use super::{NESTING_MAX, Parser};
+use super::{EXPANDED_TABLES_MAX, NESTING_MAX, Parser};
 use crate::annotations::annotate;
 use crate::lexer::Token;
 use crate::rewrite::{self, GENERATORS, Generator, LateralView};
-use crate::{Result, tree};
+use crate::{Error, Result, tree};
 
 type JoinKind = fn(JoinConstraint) -> JoinOperator;
 
@@ -177,7 +177,16 @@ impl Parser<'_> {
                 with_ordinality: false,
             }));
         }
+        let start = self.position;
         let (database, name) = self.table_identifiers()?;
+        let common = self.common_tables.get(&name.value).filter(|_| database.is_none());
+        self.tables += common.unwrap_or(&1);
+        if common.is_some() && self.tables > EXPANDED_TABLES_MAX {
+            let message =
+                format!("the names from WITH stand for over {EXPANDED_TABLES_MAX} tables");
+            return Err(Error::new(message, self.since(start))
+                .with_hint("each use repeats the name's query; store one in a temporary table"));
+        }
         let arguments = self.at("(").then(|| self.parenthesized(Self::expressions)).transpose()?;
         let arguments = arguments.map(|list| list.into_iter().map(tree::argument).collect());
         Ok(tree::table(database.into_iter().chain([name]).collect(), arguments))

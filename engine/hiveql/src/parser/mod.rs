@@ -23,6 +23,7 @@ mod statement;
 mod storage;
 mod types;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 pub(crate) use command::is_raw;
@@ -38,6 +39,15 @@ pub const NESTING_MAX: usize = 100;
 /// How many operators or joins may apply one to the result of another, as in `a + b + c`.
 /// Chains of `AND`, `OR` and `UNION ALL` have no limit.
 pub const CHAIN_MAX: usize = 500;
+
+/// How many expressions a `SELECT` may list.
+const SELECTED_MAX: usize = 10_000;
+
+/// How many grouping sets the `CUBE`s, `ROLLUP`s and `GROUPING SETS` of one query may stand for.
+const GROUPING_SETS_MAX: usize = 65_536;
+
+/// How many tables a query may read once each name from `WITH` is replaced by its query.
+const EXPANDED_TABLES_MAX: usize = 10_000;
 
 /// How much of a token an error quotes.
 const QUOTED_CHARS_MAX: usize = 40;
@@ -67,6 +77,10 @@ struct Parser<'a> {
     height: usize,
     /// Whether the query at hand has an `ORDER BY` with no `LIMIT`.
     orders_without_limit: bool,
+    /// How many tables the query at hand reads, with the queries of `WITH` written out.
+    tables: usize,
+    /// The same for each name that `WITH` has defined.
+    common_tables: HashMap<String, usize>,
 }
 
 impl<'a> Parser<'a> {
@@ -80,6 +94,8 @@ impl<'a> Parser<'a> {
             depth: 0,
             height: 0,
             orders_without_limit: false,
+            tables: 0,
+            common_tables: HashMap::new(),
         })
     }
 

@@ -81,7 +81,10 @@ impl Parser<'_> {
         let name = self.identifier("a name for the subquery")?;
         let alias = self.with_column_aliases(name)?;
         self.expect("AS")?;
+        let outside = std::mem::take(&mut self.tables);
         let query = self.parenthesized(Self::query)?;
+        let inside = std::mem::replace(&mut self.tables, outside);
+        self.common_tables.insert(alias.name.value.clone(), inside.max(1));
         let closing_paren_token = AttachedToken::empty();
         Ok(Cte { alias, query, from: None, materialized: None, closing_paren_token })
     }

@@ -6,12 +6,12 @@ use sqlparser::ast::{
     SetExpr, WildcardAdditionalOptions,
 };
 
-use super::Parser;
 use super::from::Input;
 use super::query::{Ordering, flatten};
+use super::{GROUPING_SETS_MAX, Parser, SELECTED_MAX};
 use crate::lexer::{Kind, is_word_part};
 use crate::rewrite::{self, GENERATORS};
-use crate::{Result, tree};
+use crate::{Error, Result, tree};
 
 impl Parser<'_> {
     /// `SELECT ... FROM ...` or `FROM ... SELECT ...`, whose `FROM` may already have given `input`.
@@ -73,7 +73,10 @@ impl Parser<'_> {
             (!self.eat("ALL") && self.eat("DISTINCT")).then_some(Distinct::Distinct)
         };
         let mut items = vec![];
-        self.list(|parser| parser.select_item(&mut items))?;
+        self.list(|parser| match items.len() {
+            ..SELECTED_MAX => parser.select_item(&mut items),
+            _ => Err(parser.error(format!("a SELECT can list at most {SELECTED_MAX} columns"))),
+        })?;
         let mut select = tree::select(items, None);
         select.distinct = distinct;
         Ok(select)
@@ -174,6 +177,7 @@ impl Parser<'_> {
         if self.eat("ALL") {
             return Ok(GroupByExpr::All(vec![]));
         }
+        let start = self.position;
         let mut keys: Vec<_> = self.list(Self::group_key)?.into_iter().flatten().collect();
         if self.eat("WITH ROLLUP") {
             keys = vec![Expr::Rollup(singletons(keys))];
@@ -182,6 +186,11 @@ impl Parser<'_> {
         } else if self.eat("GROUPING SETS") {
             let sets = self.grouping_sets()?;
             keys = vec![rewrite::sets_in_key_order(&keys, sets, self.previous().range())?];
+        }
+        if keys.iter().map(set_count).fold(1, usize::saturating_mul) > GROUPING_SETS_MAX {
+            let message = format!("these keys make more than {GROUPING_SETS_MAX} grouping sets");
+            return Err(Error::new(message, self.since(start))
+                .with_hint("each key doubles a CUBE; list what you need with GROUPING SETS"));
         }
         Ok(GroupByExpr::Expressions(keys, vec![]))
     }
@@ -224,4 +233,14 @@ pub(super) fn hinted_names(hint: &str) -> Vec<String> {
         .filter_map(|name| name.rsplit('.').next())
         .map(|name| name.trim().trim_matches('`').into())
         .collect()
+}
+
+/// How many grouping sets a key of `GROUP BY` stands for.
+fn set_count(key: &Expr) -> usize {
+    match key {
+        Expr::Cube(keys) => 2usize.saturating_pow(keys.len() as u32),
+        Expr::Rollup(keys) => keys.len() + 1,
+        Expr::GroupingSets(sets) => sets.len(),
+        _ => 1,
+    }
 }

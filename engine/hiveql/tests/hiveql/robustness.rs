@@ -46,6 +46,28 @@ fn chains_are_limited() {
 }
 
 #[test]
+fn what_multiplies_is_limited() {
+    let keys = |count| Vec::from_iter((0..count).map(|i| format!("c{i}"))).join(", ");
+    let doubling = |count: usize| {
+        let step = |i| format!(", c{} AS (SELECT 1 FROM c{i} a, c{i} b)", i + 1);
+        format!(
+            "WITH c0 AS (SELECT 1){} FROM c{count} SELECT 1",
+            String::from_iter((0..count).map(step))
+        )
+    };
+    let cube = |count| format!("SELECT 1 FROM t GROUP BY {} WITH CUBE", keys(count));
+    let select = |count| format!("SELECT {}", keys(count));
+    for (within, beyond, message) in [
+        (doubling(13), doubling(14), "over 10000 tables"),
+        (cube(16), cube(17), "65536 grouping sets"),
+        (select(10_000), select(10_001), "at most 10000 columns"),
+    ] {
+        assert_eq!(parse(&within).err(), None, "{message}");
+        assert!(parse(&beyond).unwrap_err().message.contains(message), "{message}");
+    }
+}
+
+#[test]
 fn long_lists_parse_quickly_and_keep_their_order() {
     for (start, [before, after], separator, end, length) in [
         ("VALUES ", ["(", ", 'text')"], ", ", "", 100_000),

@@ -5,7 +5,7 @@ use std::iter;
 use std::sync::Arc;
 
 use arrow::datatypes::Field;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{
     Column, DFSchema, ExprSchema, NullEquality, Result, ScalarValue, plan_err,
 };
@@ -22,9 +22,14 @@ use tenon_hiveql::{DISTRIBUTE_BY, MERGED};
 use super::cast::{explicit_cast, is_explicit};
 use super::compare::{comparable, compare, in_list, matchable};
 use super::function::Function;
+use super::functions::is_coalesce;
 use super::operand::{Operand, common_type, exprs, to_common_type};
 use super::planner::EQUALS;
 use super::using;
+
+/// An expression may grow to this many times its nodes, plus [`SIZE_ALLOWED`], as it is resolved.
+const GROWTH_MAX: usize = 16;
+const SIZE_ALLOWED: usize = 50_000;
 
 /// Applies Hive's rules to a plan made from SQL, before it is optimized.
 ///
@@ -141,7 +146,20 @@ impl Scope<'_> {
     }
 
     fn expr(&self, expr: Expr) -> Result<Expr> {
-        Ok(expr.transform_up(|expr| self.step(expr).map(Transformed::yes))?.data)
+        let size_max = GROWTH_MAX * size(&expr) + SIZE_ALLOWED;
+        let step = |expr| {
+            let may_grow =
+                matches!(expr, Expr::ScalarFunction(_) | Expr::Between(_) | Expr::Case(_));
+            let resolved = self.step(expr)?;
+            if may_grow && size(&resolved) > size_max {
+                return plan_err!(
+                    "the expression is too large: nvl, nullif, greatest, least and BETWEEN repeat \
+                     their arguments, and so double when nested. Compute a part in a subquery"
+                );
+            }
+            Ok(Transformed::yes(resolved))
+        };
+        Ok(expr.transform_up(step)?.data)
     }
 
     /// Resolves an expression whose children are resolved.
@@ -264,6 +282,23 @@ impl Scope<'_> {
         subquery.subquery = project(subquery.subquery, vec![column])?;
         Ok((Box::new(value), subquery))
     }
+}
+
+/// About how many nodes an expression has once DataFusion has rewritten `coalesce` as a CASE.
+fn size(expr: &Expr) -> usize {
+    let mut nodes = 0;
+    let _ = expr.apply(|part| {
+        nodes += 1;
+        let Expr::ScalarFunction(call) = part else { return Ok(TreeNodeRecursion::Continue) };
+        match call.args.split_last().filter(|_| is_coalesce(call)) {
+            Some((last, tested)) => {
+                nodes += size(last) + 2 * tested.iter().map(size).sum::<usize>();
+                Ok(TreeNodeRecursion::Jump)
+            }
+            None => Ok(TreeNodeRecursion::Continue),
+        }
+    });
+    nodes
 }
 
 /// How many columns the windows just beneath a node add.

@@ -30,6 +30,9 @@ use crate::{Error, hive};
 
 pub const CURRENT_DATABASE: &str = "current_database";
 
+/// How many views may lie one within another.
+const VIEW_DEPTH_MAX: usize = 100;
+
 /// The names that one query's text can use.
 pub(super) struct Names<'a> {
     pub planner: &'a Planner<'a>,
@@ -77,6 +80,9 @@ impl Names<'_> {
     fn expand(&self, entry: &Entry, view: &View) -> Result<LogicalPlan, Error> {
         if self.views.contains(&entry.name) {
             invalid!("a view cannot read itself");
+        }
+        if self.views.len() == VIEW_DEPTH_MAX {
+            invalid!("views nest more than {VIEW_DEPTH_MAX} deep; store one of them as a table");
         }
         let views = self.views.iter().chain([&entry.name]).cloned().collect();
         let within = Names { database: &view.database, views, ..*self };

@@ -1,7 +1,9 @@
 //! Functions that choose among their arguments.
 
 use datafusion::common::{Result, ScalarValue};
+use datafusion::functions::core::coalesce::CoalesceFunc;
 use datafusion::functions::core::expr_fn::{self, greatest, least};
+use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Case, Expr, Operator, lit, when};
 use tenon_hiveql::DISTRIBUTE_BY;
@@ -54,8 +56,21 @@ pub fn all() -> Vec<Function> {
 pub fn coalesce() -> Function {
     function("coalesce nvl ifnull", &[ANY]).variadic().expands(|args| {
         let untyped = args.iter().all(|arg| arg.data_type.is_null());
-        Ok(if untyped { lit(ScalarValue::Null) } else { expr_fn::coalesce(to_common_type(args)?) })
+        if untyped {
+            return Ok(lit(ScalarValue::Null));
+        }
+        // DataFusion writes each argument but the last out twice, so nested calls become one.
+        let choices = to_common_type(args)?.into_iter().flat_map(|arg| match arg {
+            Expr::ScalarFunction(inner) if is_coalesce(&inner) => inner.args,
+            other => vec![other],
+        });
+        Ok(expr_fn::coalesce(choices.collect()))
     })
+}
+
+/// Whether a call is of DataFusion's `coalesce`, which Hive's expands to.
+pub fn is_coalesce(call: &ScalarFunction) -> bool {
+    call.func.inner().is::<CoalesceFunc>()
 }
 
 /// A cast and the name of its type, which is there only to be part of the expression's name.
