@@ -7,6 +7,7 @@ use tenon_storage::{Arrangement, Engine, Key, Result, Run, Shuffle, Source, chai
 
 use crate::hash::{GroupJoin, Held, broadcast, held_bytes};
 use crate::merge::{MergeOrder, MergeRun};
+use crate::ordered::bundle_small;
 use crate::plan::Planner;
 use crate::spec::Spec;
 use crate::{Join, JoinKind, Plan, Shape, Side, Strategy, not_in};
@@ -69,7 +70,8 @@ fn merge(spec: &Arc<Spec>, plan: &Plan, mut inputs: [Source; 2], engine: &Engine
                 schema: spec.inputs[side].clone(),
                 runs: std::mem::take(&mut sides[side]),
             };
-            sides[side] = limit_fan_in(runs, &order.sides[side], &spec.counters, &mut worker)?.runs;
+            let runs = limit_fan_in(runs, &order.sides[side], &spec.counters, &mut worker)?;
+            sides[side] = bundle_small(runs, &order.sides[side]).runs;
         }
         let place = (plan.output.arrangements[0].clone(), group);
         Ok(Arc::new(MergeRun::new(spec, &order, sides, place, engine.write_options().page_rows)))

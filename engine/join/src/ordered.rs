@@ -10,6 +10,9 @@ use tenon_storage::{
 use crate::Shape;
 use crate::cut::{even_cuts, ranges, touches};
 
+/// How many small runs are merged into one before a wider merge reads them.
+const BUNDLE_RUNS: usize = 32;
+
 impl Shape {
     /// The number of bucket groups that keep together all rows with equal values in `columns`.
     pub fn groups_on(&self, columns: &[usize]) -> u32 {
@@ -64,19 +67,41 @@ pub fn in_order(
     engine: &Engine,
     counters: &Arc<Counters>,
 ) -> Result<Source> {
-    let (mut worker, arrangement) =
-        (engine.worker(), Arrangement { order: order.to_vec(), ..Default::default() });
+    let mut worker = engine.worker();
     let merge = |group| -> Result<Arc<dyn Run>> {
-        let inputs = limit_fan_in(group, order, counters, &mut worker)?;
-        Ok(Arc::new(MergedRun { inputs, arrangement: arrangement.clone() }))
+        let inputs = bundle_small(limit_fan_in(group, order, counters, &mut worker)?, order);
+        Ok(Arc::new(MergedRun::new(inputs, order)))
     };
     let runs = by_bucket(source, groups).into_iter().map(merge).collect::<Result<_>>()?;
     Ok(Source { schema: source.schema.clone(), runs })
 }
 
+/// Merges the small ones among very many runs in `order`, a bundle at a time, as they are read.
+/// Each step of a merge looks at every run, so it needs to take about as many rows to be worth it.
+pub(crate) fn bundle_small(source: Source, order: &[OrderedBy]) -> Source {
+    let Source { schema, mut runs } = source;
+    let count = runs.len();
+    let is_small = |run: &mut Arc<dyn Run>| {
+        let Arrangement { windowed, stray_nulls, .. } = run.arrangement();
+        count > 2 * BUNDLE_RUNS && run.rows() < count as u64 && !windowed && !stray_nulls
+    };
+    let small: Vec<_> = runs.extract_if(.., is_small).collect();
+    runs.extend(small.chunks(BUNDLE_RUNS).map(|bundle| -> Arc<dyn Run> {
+        let inputs = Source { schema: schema.clone(), runs: bundle.to_vec() };
+        Arc::new(MergedRun::new(inputs, order))
+    }));
+    Source { schema, runs }
+}
+
 struct MergedRun {
     inputs: Source,
     arrangement: Arrangement,
+}
+
+impl MergedRun {
+    fn new(inputs: Source, order: &[OrderedBy]) -> Self {
+        Self { inputs, arrangement: Arrangement { order: order.to_vec(), ..Default::default() } }
+    }
 }
 
 impl Run for MergedRun {

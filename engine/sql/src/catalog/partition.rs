@@ -93,6 +93,17 @@ impl PartitionFilter {
         Self::new(table, &Vec::from_iter(spec.iter().cloned().map(equals)))
     }
 
+    /// Those of some sorted partitions that pass. Tests of the leading columns for equality narrow
+    /// them down by bisection, so that many filters need not each look at every partition.
+    pub fn among<'a>(&self, sorted: &'a [Partition]) -> impl Iterator<Item = &'a Partition> {
+        let fixed =
+            |column| self.0.iter().find(|(at, test, _)| (*at, *test) == (column, Comparison::Eq));
+        let prefix: Vec<_> = (0..).map_while(fixed).map(|(.., value)| value.clone()).collect();
+        let first = sorted.partition_point(|partition| partition.0 < prefix);
+        let alike = sorted[first..].iter().take_while(move |it| it.0.starts_with(&prefix));
+        alike.filter(|partition| self.admits(partition))
+    }
+
     pub fn admits(&self, partition: &Partition) -> bool {
         self.0.iter().all(|(at, comparison, wanted)| {
             let value = &partition.0[*at];

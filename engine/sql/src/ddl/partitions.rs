@@ -8,7 +8,7 @@ use tenon_storage::{Disposal, Partition};
 use super::alter::edit;
 use super::create::location_of;
 use super::drop::tolerate_missing;
-use crate::catalog::partition::{self, PartitionFilter, PartitionText, to_text};
+use crate::catalog::partition::{self, PartitionFilter, PartitionText, from_text, to_text};
 use crate::catalog::{Entry, Folder, Kind};
 use crate::error::invalid;
 use crate::external::ExternalTable;
@@ -22,20 +22,24 @@ pub(super) fn add(
     if_not_exists: bool,
 ) -> Result<()> {
     let columns = table.definition().partition_columns.clone();
+    // A folder that was merely found does not count: Hive's scripts add those by name.
+    let known: BTreeSet<Partition> = match &table.details.kind {
+        Kind::Folder(folder) => {
+            let added = folder.added.iter().map(|(text, _)| from_text(&columns, text, false));
+            added.collect::<Result<_>>()?
+        }
+        _ if specs.iter().any(|(_, location)| location.is_some()) => invalid!(
+            "a partition of {}, which is in Tenon's format, cannot have a LOCATION. Use LOAD \
+             DATA LOCAL INPATH ... INTO TABLE ... PARTITION (...) to copy its files in",
+            table.name
+        ),
+        _ => table.partitions()?.into_iter().collect(),
+    };
     let mut new = Vec::new();
     for (spec, location) in specs {
         let partition = partition::named(&table, spec)?;
         let text = to_text(&columns, &partition)?;
-        // A folder that was merely found does not count: Hive's scripts add those by name.
-        let exists = match &table.details.kind {
-            Kind::Folder(folder) => folder.added.iter().any(|(added, _)| *added == text),
-            _ if location.is_some() => invalid!(
-                "a partition of {}, which is in Tenon's format, cannot have a LOCATION. Use LOAD \
-                 DATA LOCAL INPATH ... INTO TABLE ... PARTITION (...) to copy its files in",
-                table.name
-            ),
-            _ => table.snapshot.partitions().any(|(known, _)| *known == partition),
-        };
+        let exists = known.contains(&partition);
         if exists && !if_not_exists {
             let name = partition.name(&columns);
             invalid!("partition {name} already exists; add IF NOT EXISTS if that is fine");
@@ -69,12 +73,16 @@ pub(super) fn drop(
     let filters = filters.iter().map(|tests| PartitionFilter::new(&table, tests));
     let filters: Vec<_> = filters.collect::<Result<_>>()?;
     let (name, all) = (table.name.clone(), table.partitions()?);
-    if !if_exists && !filters.iter().all(|filter| all.iter().any(|known| filter.admits(known))) {
+    if !if_exists && filters.iter().any(|filter| filter.among(&all).next().is_none()) {
         tolerate_missing(context, Err(no_match(&table)))?;
     }
-    let chosen = |partition: &Partition| filters.iter().any(|filter| filter.admits(partition));
+    let dropped: BTreeSet<_> = filters.iter().flat_map(|filter| filter.among(&all)).collect();
+    // A partition that another statement has added meanwhile is not among those seen here.
+    let chosen = |partition: &Partition| match all.binary_search(partition) {
+        Ok(_) => dropped.contains(partition),
+        Err(_) => filters.iter().any(|filter| filter.admits(partition)),
+    };
     let columns = table.definition().partition_columns.clone();
-    let dropped = Vec::from_iter(all.into_iter().filter(chosen));
     let fate = if let Kind::Folder(_) = table.details.kind {
         let texts = dropped.iter().map(|partition| to_text(&columns, partition));
         let texts: BTreeSet<_> = texts.collect::<Result<_>>()?;

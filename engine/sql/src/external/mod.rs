@@ -6,7 +6,7 @@
 mod replaced;
 mod scan;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -117,7 +117,8 @@ impl ExternalTable {
     /// The files under the table's folder, by partition. As in Hive, others do not count.
     fn find_partitions(&self) -> Result<BTreeMap<Partition, Contents>> {
         let (root, columns) = (&self.folder.path, &self.definition.partition_columns);
-        let elsewhere: Vec<_> = self.folder.added.iter().flat_map(|(_, own)| own).collect();
+        let elsewhere: HashSet<_> =
+            self.folder.added.iter().flat_map(|(_, own)| own.as_deref()).collect();
         let mut partitions = BTreeMap::<_, Contents>::new();
         for file in list_folder(root)? {
             let names = file.partition.iter().map(|(name, _)| name).take(columns.len());
@@ -127,7 +128,7 @@ impl ExternalTable {
                 continue;
             };
             if !names.eq(columns.iter().map(|column| &column.name))
-                || elsewhere.iter().any(|own| file.path.starts_with(own))
+                || file.path.ancestors().any(|above| elsewhere.contains(above))
             {
                 continue;
             }

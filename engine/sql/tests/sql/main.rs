@@ -2,6 +2,8 @@
 
 mod differential;
 mod fixture;
+mod limits;
+mod names;
 mod overlaps;
 mod plans;
 mod scripts;

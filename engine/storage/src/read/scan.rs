@@ -27,7 +27,8 @@ pub struct Scan {
     snapshot: Snapshot,
     columns: Vec<usize>,
     predicates: Vec<Arc<dyn Predicate>>,
-    partition: Option<Partition>,
+    /// The only partition to read, and which of its files.
+    only: Option<(Partition, Vec<DataFile>)>,
     counters: Arc<Counters>,
 }
 
@@ -52,13 +53,7 @@ struct LayoutFacts {
 impl Scan {
     pub(crate) fn new(snapshot: Snapshot) -> Self {
         let columns = (0..snapshot.definition().all_columns().count()).collect();
-        Self {
-            snapshot,
-            columns,
-            predicates: Vec::new(),
-            partition: None,
-            counters: Arc::default(),
-        }
+        Self { snapshot, columns, predicates: Vec::new(), only: None, counters: Arc::default() }
     }
 
     /// Reads only the columns at these positions.
@@ -85,7 +80,13 @@ impl Scan {
 
     /// Reads only one partition.
     pub fn partition(self, partition: Partition) -> Self {
-        Self { partition: Some(partition), ..self }
+        let files = self.snapshot.manifest().partitions.get(&partition).cloned();
+        self.files(partition, files.unwrap_or_default())
+    }
+
+    /// Reads only some of one partition's files.
+    pub(crate) fn files(self, partition: Partition, files: Vec<DataFile>) -> Self {
+        Self { only: Some((partition, files)), ..self }
     }
 
     /// Counts the scan's work here.
@@ -155,10 +156,10 @@ impl Scan {
     /// Prunes partitions and buckets, which takes only the manifest.
     fn candidates(&self) -> Result<Vec<Candidate<'_>>> {
         let table = self.snapshot.definition();
-        let partitions = self.snapshot.partitions().filter(|(partition, files)| {
-            !files.is_empty() && self.partition.as_ref().is_none_or(|only| only == *partition)
-        });
-        let partitions: Vec<_> = partitions.collect();
+        let partitions: Vec<_> = match &self.only {
+            Some((partition, files)) => vec![(partition, files.as_slice())],
+            None => self.snapshot.partitions().filter(|(_, files)| !files.is_empty()).collect(),
+        };
         let values: Vec<ArrayRef> = (table.partition_columns.iter().enumerate())
             .map(|(at, column)| {
                 Value::array(column.column_type, partitions.iter().map(|p| &p.0.0[at]))

@@ -1,6 +1,6 @@
 //! Rewriting partitions as one run for each bucket, in the table's current layout.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use tenon_format::Layout;
@@ -48,17 +48,17 @@ impl Table {
         let mut merges = Vec::new();
         for (partition, files) in &untidy {
             if files.iter().all(|file| can_merge(&file.layout, &table.layout)) {
-                let count = buckets.as_ref().map_or(1, |buckets| buckets.count);
-                merges.extend(
-                    (0..count).map(|bucket| Destination { partition: partition.clone(), bucket }),
-                );
+                merges.extend(by_new_bucket(files, &table.layout).into_iter().map(
+                    |(bucket, files)| (Destination { partition: partition.clone(), bucket }, files),
+                ));
             } else {
                 let rows = base.scan().partition(partition.clone()).counters(counters).source()?;
                 rows.drain(engine, || |chunk: Chunk| writer.write(&chunk.to_batch(&rows.schema)?))?;
             }
         }
-        let merged = engine.map(merges, |destination, worker| {
-            let mut scan = base.scan().partition(destination.partition.clone()).counters(counters);
+        let merged = engine.map(merges, |(destination, files), worker| {
+            let mut scan =
+                base.scan().files(destination.partition.clone(), files).counters(counters);
             if let Some(buckets) = &buckets {
                 scan = scan.filter(BucketSample {
                     columns: buckets.columns.concat(),
@@ -109,12 +109,31 @@ fn is_tidy(files: &[DataFile], layout: &Layout) -> bool {
 }
 
 fn can_merge(old: &Layout, new: &Layout) -> bool {
-    let rereads = match (&old.bucketing, &new.bucketing) {
-        (_, None) => 1,
-        (Some(old), Some(new)) if (&old.columns, old.version) == (&new.columns, new.version) => {
-            new.count / gcd(old.count, new.count)
+    old.order.starts_with(&new.order) && bucket_count(new) / shared_groups(old, new) <= REREADS_MAX
+}
+
+/// For each bucket of a layout, the files that can have rows for it.
+fn by_new_bucket(files: &[DataFile], new: &Layout) -> BTreeMap<u32, Vec<DataFile>> {
+    let mut inputs = BTreeMap::<_, Vec<_>>::new();
+    for file in files {
+        let groups = shared_groups(&file.layout, new);
+        for bucket in (file.bucket % groups..bucket_count(new)).step_by(groups as usize) {
+            inputs.entry(bucket).or_default().push(file.clone());
         }
-        (_, Some(new)) => new.count,
-    };
-    old.order.starts_with(&new.order) && rereads <= REREADS_MAX
+    }
+    inputs
+}
+
+/// The number modulo which a row's bucket is the same under both layouts.
+fn shared_groups(old: &Layout, new: &Layout) -> u32 {
+    match (&old.bucketing, &new.bucketing) {
+        (Some(old), Some(new)) if (&old.columns, old.version) == (&new.columns, new.version) => {
+            gcd(old.count, new.count)
+        }
+        _ => 1,
+    }
+}
+
+fn bucket_count(layout: &Layout) -> u32 {
+    layout.bucketing.as_ref().map_or(1, |bucketing| bucketing.count)
 }
