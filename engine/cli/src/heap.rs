@@ -10,8 +10,10 @@ use std::time::Duration;
 
 /// How long the process runs before it asks for huge pages.
 const HUGE_PAGE_DELAY: Duration = Duration::from_millis(150);
-/// With a smaller budget than this, the heap keeps nothing that is not in use.
+/// With a smaller budget than this, the heap keeps little that is not in use.
 const ROOMY_BYTES_MIN: usize = 1 << 30;
+/// Long enough for one batch to reuse the memory of the last, which halves the time in the kernel.
+const FRUGAL_PURGE_MILLISECONDS: std::ffi::c_long = 10;
 /// `mi_option_purge_delay` in mimalloc.h, which the bindings do not name.
 const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
 
@@ -35,7 +37,7 @@ pub fn fit(budget: usize) {
         IS_FRUGAL.store(true, Ordering::Relaxed);
         allow_huge_pages(false);
         // SAFETY: this stores a word that the allocator reads afresh, and either value is valid.
-        unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, 0) };
+        unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, FRUGAL_PURGE_MILLISECONDS) };
     }
 }
 

@@ -4,6 +4,7 @@ mod arguments;
 mod durability;
 mod formats;
 mod golden;
+mod memory;
 mod place;
 mod process;
 mod scripts;

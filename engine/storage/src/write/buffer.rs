@@ -94,6 +94,16 @@ impl Batches {
         self.columns.len()
     }
 
+    /// About the size of a gathered row, whose strings have views again.
+    pub fn row_bytes(&self) -> usize {
+        self.memory.bytes() / self.rows.max(1) + size_of::<u128>() * self.width()
+    }
+
+    /// How many gathered rows fit in some bytes: at least one, and at most `most`.
+    pub fn rows_within(&self, bytes: usize, most: usize) -> usize {
+        if self.width() == 0 { most } else { (bytes / self.row_bytes()).min(most).max(1) }
+    }
+
     /// Sorts ascending addresses by their rows' keys.
     pub fn sorted(&self, mut addresses: Vec<u32>) -> Result<Vec<u32>> {
         sort_rows(&mut addresses, &self.order, |column, rows| self.gather(column, rows))?;

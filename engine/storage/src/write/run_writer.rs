@@ -20,6 +20,11 @@ const SEGMENT_BYTES_MAX: usize = 32 << 20;
 /// A segment this large starts on its way to the disk while the next is encoded.
 const EARLY_SYNC_BYTES_MIN: usize = 256 << 10;
 
+/// How much decoded data one thread may sort or encode at once.
+pub(super) fn segment_bytes(engine: &Engine) -> usize {
+    SEGMENT_BYTES_MAX.min(engine.memory().capacity() / 16 / engine.threads())
+}
+
 pub(super) struct RunWriter {
     engine: Engine,
     path: PathBuf,
@@ -69,10 +74,8 @@ impl RunWriter {
         batches: &Batches,
         files: &[(&Self, &[Range<u32>])],
     ) -> Result<()> {
-        // A gathered string has a view again.
-        let row_bytes = batches.memory.bytes() / batches.rows.max(1) + 16 * batches.width();
         let segments = engine.map(files.to_vec(), |(file, rows), _| {
-            let parts = batches.cut(rows, file.segment_rows(row_bytes))?;
+            let parts = batches.cut(rows, file.segment_rows(batches.row_bytes()))?;
             Ok(Vec::from_iter(parts.into_iter().map(|part| (file, file.begin_segment(), part))))
         })?;
         let encode = |(file, number, part): (&Self, _, Stretches), _: &mut Worker| {
@@ -122,9 +125,8 @@ impl RunWriter {
     }
 
     fn segment_rows(&self, row_bytes: usize) -> usize {
-        let share = self.engine.memory().capacity() / 16 / self.engine.threads();
         let rows =
-            (SEGMENT_BYTES_MAX.min(share) / row_bytes.max(1)).clamp(1, self.options.segment_rows());
+            (segment_bytes(&self.engine) / row_bytes.max(1)).clamp(1, self.options.segment_rows());
         if rows > self.options.page_rows {
             rows - rows % self.options.page_rows.max(1)
         } else {

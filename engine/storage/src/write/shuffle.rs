@@ -6,8 +6,10 @@ use arrow::array::ArrayRef;
 use arrow::buffer::ScalarBuffer;
 use arrow::datatypes::SchemaRef;
 use tenon_format::Value;
+use tenon_format::limits::PAGE_BYTES_TARGET;
 
 use super::buffer::{Batches, Dealt};
+use super::run_writer::segment_bytes;
 use super::sorter::Sorter;
 use crate::read::paged::{KeptPage, PageReader, PagedRun, Pages};
 use crate::{Arrangement, Block, Chunk, Counters, Engine, Result, Run, Selection, Source, Worker};
@@ -82,16 +84,18 @@ impl Shuffle {
 /// The addresses in each page of each destination, sorted on all threads.
 fn paged(engine: &Engine, batches: &Batches, dealt: &Dealt) -> Result<Vec<Vec<ScalarBuffer<u32>>>> {
     let options = engine.write_options();
+    let part_rows = batches.rows_within(segment_bytes(engine), options.segment_rows());
+    let page_rows = batches.rows_within(PAGE_BYTES_TARGET * batches.width(), options.page_rows);
     let parts = engine.map(dealt.iter().enumerate().collect(), |(number, (_, rows)), _| {
-        Ok(batches.cut(rows, options.segment_rows())?.into_iter().map(move |part| (number, part)))
+        Ok(batches.cut(rows, part_rows)?.into_iter().map(move |part| (number, part)))
     })?;
     let sorted = engine.map(parts.into_iter().flatten().collect(), |(number, part), _| {
         Ok((number, ScalarBuffer::from(batches.addresses(&part)?)))
     })?;
     let mut pages = vec![Vec::new(); dealt.len()];
     for (number, rows) in sorted {
-        let page = |start| rows.slice(start, options.page_rows.min(rows.len() - start));
-        pages[number].extend((0..rows.len()).step_by(options.page_rows).map(page));
+        let page = |start| rows.slice(start, page_rows.min(rows.len() - start));
+        pages[number].extend((0..rows.len()).step_by(page_rows).map(page));
     }
     Ok(pages)
 }
