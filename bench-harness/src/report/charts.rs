@@ -74,13 +74,16 @@ pub fn css_colour(colour: usize) -> String {
 
 /// Horizontal bars, each under its name.
 pub fn bars(unit: Unit, bars: &[Bar]) -> Result<String> {
-    svg((WIDTH, bars_height(bars)), |area| draw_bars(area, unit, bars))
+    svg((WIDTH, bars_height(bars)), |area| {
+        draw_bars(area, unit, bar_ticks(unit, bars.iter()), bars)
+    })
 }
 
-/// Panels of bars, two abreast, under a title and above some lines of small print.
+/// Panels of bars on one scale, two abreast, under a title and above some lines of small print.
 pub fn panels(title: &str, panels: &[(String, Vec<Bar>)], footnotes: &[String]) -> Result<String> {
     let (margin, top, line) = (16, 48, 17);
     let tallest = panels.iter().map(|(_, bars)| bars_height(bars)).max().unwrap_or(0);
+    let ticks = bar_ticks(Unit::Seconds, panels.iter().flat_map(|(_, bars)| bars));
     let (step_x, step_y) = (WIDTH + margin, HEADING_HEIGHT + tallest + margin);
     let bottom = top + step_y * panels.len().div_ceil(2) as u32;
     svg((margin + 2 * step_x, bottom + line * footnotes.len() as u32 + margin), |area| {
@@ -93,7 +96,7 @@ pub fn panels(title: &str, panels: &[(String, Vec<Bar>)], footnotes: &[String]) 
             let (x, y) = (margin + step_x * (at % 2), top + step_y * (at / 2));
             write(name, font(15.0, &INK, FontStyle::Bold), x, y + 8)?;
             let panel = area.clone().shrink((x, y + HEADING_HEIGHT), (WIDTH, bars_height(bars)));
-            draw_bars(&panel, Unit::Seconds, bars)?;
+            draw_bars(&panel, Unit::Seconds, ticks.clone(), bars)?;
         }
         for (at, footnote) in (0..).zip(footnotes) {
             write(footnote, font(12.0, &MUTED, FontStyle::Normal), margin, bottom + line * at)?;
@@ -157,10 +160,13 @@ fn bars_height(bars: &[Bar]) -> u32 {
     bars.len() as u32 * BAR_ROW_HEIGHT + AXIS_HEIGHT
 }
 
-fn draw_bars(area: &Area, unit: Unit, bars: &[Bar]) -> Result<()> {
-    let (least, most) = extent(bars.iter().map(|bar| &bar.mark));
+fn bar_ticks<'a>(unit: Unit, bars: impl Iterator<Item = &'a Bar> + Clone) -> Vec<f64> {
+    let (least, most) = extent(bars.map(|bar| &bar.mark));
     // Bars that started just below the least would make a small difference look large.
-    let ticks = unit.ticks(least / 2.5, most);
+    unit.ticks(least / 2.5, most)
+}
+
+fn draw_bars(area: &Area, unit: Unit, ticks: Vec<f64>, bars: &[Bar]) -> Result<()> {
     let (start, end) = (ticks[0], ticks[ticks.len() - 1]);
     // Heights are in pixels, from the top.
     let (row, bottom) = (BAR_ROW_HEIGHT as i32, (bars_height(bars) - AXIS_HEIGHT) as i32);

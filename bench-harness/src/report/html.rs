@@ -15,12 +15,12 @@ use crate::machine::short_commit;
 use crate::publish::history::Record;
 use crate::publish::{Figure, Measure};
 use crate::results::{Entry, Results, Status};
-use crate::suite::{Case, Engine};
+use crate::suite::{Case, Engine, Published};
 
 /// A history's charts show this many of its latest commits.
 const COMMITS_MAX: usize = 60;
 const LEGEND: &str = "Log scale. Solid: measured medians, with whiskers from fastest to slowest. \
-    Dashed or hollow: not run to the end. Grey: published.";
+    Dashed or hollow: not finished. Grey: published, on other hardware.";
 
 #[derive(Serialize)]
 struct Chapter {
@@ -155,25 +155,31 @@ fn statements(section: &Section) -> Vec<(Vec<String>, String)> {
 
 /// The measured times, and then those published for tables of the same size.
 fn time_bars(section: &Section) -> Vec<Bar> {
-    let measured = section.entries.iter().filter_map(|entry| {
-        Some(bar(section, entry, time_mark(entry)?, section::time(&entry.measurement, 0.0)?))
-    });
-    let published =
-        section.cases().filter(|(_, case)| case.scale == 1.0).filter_map(|(name, _)| {
-            let published = section.workload.published.get(name)?;
-            let value = published.seconds?;
-            Some(Bar {
-                name: published.label.clone().unwrap_or_else(|| format!("{name}, as published")),
-                figure: format!(
-                    "{}{}",
-                    if published.stopped { "over " } else { "" },
-                    Unit::Seconds.spell_tick(value)
-                ),
-                colour: 0,
-                mark: Mark { value, range: [value; 2], kind: Kind::Published },
-            })
+    let measured = |entry: &Entry, load: f64| {
+        let Mark { value, range, kind } = time_mark(entry)?;
+        let mark = Mark { value: value + load, range: range.map(|end| end + load), kind };
+        Some(bar(section, entry, mark, section::time(&entry.measurement, load)?))
+    };
+    let mut bars = Vec::from_iter(section.entries.iter().filter_map(|entry| measured(entry, 0.0)));
+    let is_full_size = |entry: &&&Entry| entry.case.as_ref().is_some_and(|case| case.scale == 1.0);
+    for entry in section.entries.iter().filter(is_full_size) {
+        let name = &entry.id.strategy;
+        let Some(Published { label, seconds: Some(value), with_load, stopped, .. }) =
+            section.workload.published.get(name).cloned()
+        else {
+            continue;
+        };
+        let alike = measured(entry, entry.load_seconds).filter(|_| with_load);
+        bars.extend(alike.map(|bar| Bar { name: format!("{name} with its load"), ..bar }));
+        let over = if stopped { "over " } else { "" };
+        bars.push(Bar {
+            name: label.unwrap_or_else(|| format!("{name}, as published")),
+            figure: format!("{over}{}", Unit::Seconds.spell_tick(value)),
+            colour: 0,
+            mark: Mark { value, range: [value; 2], kind: Kind::Published },
         });
-    measured.chain(published).collect()
+    }
+    bars
 }
 
 fn bar(section: &Section, entry: &Entry, mark: Mark, figure: String) -> Bar {

@@ -69,6 +69,9 @@ pub struct Published {
     pub label: Option<String>,
     /// The time at scale 1.
     pub seconds: Option<f64>,
+    /// Whether that includes loading the tables.
+    #[serde(default)]
+    pub with_load: bool,
     /// Whether it was stopped at that time.
     #[serde(default)]
     pub stopped: bool,

@@ -87,6 +87,23 @@ fn a_report_stands_alone_and_marks_estimates() {
 }
 
 #[test]
+fn published_times_are_drawn_only_beside_tables_of_their_size() {
+    let bench = with_results();
+    let chart = || {
+        bench.exits(0, "report run.json --svg chart.svg");
+        fs::read_to_string(bench.path("chart.svg")).unwrap()
+    };
+    assert!(!chart().contains("Hive") && chart().contains("at 0.00004 times that size"));
+    let mut run = read(&bench.path("run.json"));
+    run["results"][0]["case"]["scale"] = json!(1);
+    run["results"][0]["load_seconds"] = json!(12);
+    bench.write("run.json", run);
+    assert!(
+        ["smb with its load", "12.0 s", "Hive", "10 min"].iter().all(|text| chart().contains(text))
+    );
+}
+
+#[test]
 fn names_stay_text_in_a_report() {
     let bench = Bench::new();
     let mut run = bench.run(SMB_COUNT);
