@@ -25,9 +25,9 @@ pub enum Query {
     TopKeys,
     /// Count page views by day and city, with a join on an OR.
     Visits,
-    /// The same answer from three joins, each of which leaves out the areas that an earlier one has.
-    VisitsInParts,
-    /// A plain UNION ALL of three joins, which counts a view once for each matching area.
+    /// The same answer with no OR: each view's distinct areas are counted, and then joined.
+    VisitsByHand,
+    /// A UNION ALL of three joins, which counts a view once for each matching area.
     VisitsPerArea,
     /// Read and checksum every page of the big table.
     Scan,
@@ -41,7 +41,7 @@ impl Query {
     }
 
     pub fn reads_traffic(self) -> bool {
-        matches!(self, Self::Visits | Self::VisitsInParts | Self::VisitsPerArea)
+        matches!(self, Self::Visits | Self::VisitsByHand | Self::VisitsPerArea)
     }
 
     /// The tables that it reads. Of generated ones, the left is the smaller.
@@ -83,12 +83,34 @@ impl Case {
                  ON (t.area1 = c.cname OR t.area2 = c.cname OR t.area3 = c.cname)\n\
                  WHERE {VISITS_FILTER}\nGROUP BY t.statdate, c.cname"
             ),
-            Query::VisitsInParts => union_of_areas("", |area| {
-                // Only the last area can be NULL.
-                let differs = |earlier| format!("\n  AND t.area{area} <> t.area{earlier}");
-                (1..area).map(differs).collect()
-            }),
-            Query::VisitsPerArea => union_of_areas("/*+ MAPJOIN(c) */ ", |_| String::new()),
+            Query::VisitsByHand => {
+                let areas = union_of_areas(|area| {
+                    // Only the last area can be NULL.
+                    let is_new =
+                        (1..area).map(|earlier| format!(" AND area{area} <> area{earlier}"));
+                    format!(
+                        "SELECT statdate, cookieid, area{area} AS area FROM views t\n  \
+                         WHERE {VISITS_FILTER}{}",
+                        String::from_iter(is_new)
+                    )
+                });
+                format!(
+                    "SELECT statdate, cname, n FROM (\n\
+                     SELECT statdate, area, count(cookieid) AS n FROM {areas} GROUP BY statdate, area\n\
+                     ) g JOIN city c ON g.area = c.cname"
+                )
+            }
+            Query::VisitsPerArea => {
+                let joins = union_of_areas(|area| {
+                    format!(
+                        "SELECT /*+ MAPJOIN(c) */ t.statdate, c.cname, t.cookieid\n  \
+                         FROM city c JOIN views t ON t.area{area} = c.cname\n  WHERE {VISITS_FILTER}"
+                    )
+                });
+                format!(
+                    "SELECT statdate, cname, count(cookieid) FROM {joins} GROUP BY statdate, cname"
+                )
+            }
             Query::Scan => "SELECT * FROM {big}".to_owned(),
         }
     }
@@ -115,7 +137,7 @@ impl Case {
                 let ids = users.most_frequent(TOP_KEYS).into_iter();
                 ids.map(|(id, rows)| format!("{id}\t{rows}\n")).collect()
             }
-            Query::Visits | Query::VisitsInParts => visits(Counting::OncePerView),
+            Query::Visits | Query::VisitsByHand => visits(Counting::OncePerView),
             Query::VisitsPerArea => visits(Counting::OncePerArea),
             Query::Scan => self.rows().to_string(),
             Query::Own => return Ok(None),
@@ -124,18 +146,9 @@ impl Case {
     }
 }
 
-/// The visits as a UNION ALL of a join for each area, with that area's further conditions.
-fn union_of_areas(hint: &str, conditions: impl Fn(u8) -> String) -> String {
-    let branches = [1, 2, 3].map(|area| {
-        format!(
-            "  SELECT {hint}t.statdate, c.cname, t.cookieid\n  \
-             FROM city c JOIN views t ON t.area{area} = c.cname\n  \
-             WHERE {VISITS_FILTER}{}\n",
-            conditions(area)
-        )
-    });
-    let union = branches.join("  UNION ALL\n");
-    format!("SELECT statdate, cname, count(cookieid) FROM (\n{union}) u GROUP BY statdate, cname")
+/// A subquery that is the UNION ALL of a branch for each of the three areas.
+fn union_of_areas(branch: impl Fn(u8) -> String) -> String {
+    format!("(\n  {}\n) u", [1, 2, 3].map(branch).join("\n  UNION ALL\n  "))
 }
 
 /// A row of two columns, as Hive prints it.
