@@ -84,9 +84,6 @@ pub struct Entry {
     pub id: CaseId,
     #[serde(flatten)]
     pub measurement: Measurement,
-    /// Those of the counters that are the same in every run of one build, on any machine.
-    #[serde(default)]
-    pub exact_counters: Counts,
     /// The time to load the tables that it reads, and their size.
     #[serde(default)]
     pub load_seconds: f64,
@@ -130,6 +127,9 @@ pub struct Measurement {
     pub peak_rss_bytes: u64,
     #[serde(default)]
     pub counters: Counts,
+    /// The counts that are the same in every run of one build, on any machine.
+    #[serde(default)]
+    pub exact_counters: Counts,
 }
 
 impl Results {
@@ -198,7 +198,6 @@ impl Entry {
         Self {
             id: id.clone(),
             measurement: Measurement::default(),
-            exact_counters: Counts::new(),
             load_seconds: 0.0,
             stored_bytes: 0,
             fingerprint: None,
@@ -229,6 +228,7 @@ impl Measurement {
         self.seconds.extend(later.seconds);
         self.peak_rss_bytes = self.peak_rss_bytes.max(later.peak_rss_bytes);
         self.counters.extend(later.counters);
+        self.exact_counters.extend(later.exact_counters);
     }
 
     pub fn without_times(status: Status, reason: String) -> Self {

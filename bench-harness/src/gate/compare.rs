@@ -166,7 +166,7 @@ impl Judge {
             return Ok(());
         }
         let found = self.rows.len();
-        self.counters(&name, &base.exact_counters, &new.exact_counters);
+        self.counters(&name, &base.measurement.exact_counters, &new.measurement.exact_counters);
         if self.times == Times::Judged {
             ensure!(
                 self.time(name.clone(), [base, new].map(|entry| &*entry.measurement.seconds), at),

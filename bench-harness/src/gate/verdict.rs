@@ -42,14 +42,16 @@ struct Floors {
     /// The ratio, at the near end of its interval.
     sure_ratio: f64,
     seconds: f64,
+    /// With fewer samples there is no telling.
+    samples: usize,
 }
 
 /// The normal distribution has 99% of its weight within this many standard deviations.
 const DEVIATIONS: f64 = 2.576;
 /// Samples taken in turns share the machine's mood, which cancels out in each pair.
-const IN_PAIRS: Floors = Floors { ratio: 1.07, sure_ratio: 1.02, seconds: 20e-6 };
+const IN_PAIRS: Floors = Floors { ratio: 1.07, sure_ratio: 1.02, seconds: 20e-6, samples: 6 };
 /// Runs made apart also differ by how the machine drifted, which their samples do not show.
-const APART: Floors = Floors { ratio: 1.10, sure_ratio: 1.05, seconds: 250e-6 };
+const APART: Floors = Floors { ratio: 1.10, sure_ratio: 1.05, seconds: 250e-6, samples: 1 };
 
 impl Change {
     /// Compares two lists of samples, if neither is empty.
@@ -67,7 +69,9 @@ impl Change {
         let floor = floors.ratio.max(1.0 + floors.seconds / before.median);
         let sure = floors.sure_ratio;
         let [low, high] = interval;
-        let verdict = if ratio > floor && low > sure {
+        let verdict = if base.len().min(new.len()) < floors.samples {
+            Verdict::Noisy
+        } else if ratio > floor && low > sure {
             Verdict::Slower
         } else if 1.0 / ratio > floor && 1.0 / high > sure {
             Verdict::Faster
@@ -129,7 +133,7 @@ mod tests {
         for paired in [false, true] {
             assert_eq!(judge(&steady, |at| [0.8, 1.2, 1.6][at % 3], paired), Verdict::Noisy);
             assert_eq!(judge(&steady, |at| [0.7, 1.0, 1.4][at % 3], paired), Verdict::Noisy);
-            assert_eq!(judge(&[10e-6], |_| 2.0, paired), Verdict::Unchanged);
+            assert_eq!(judge(&[10e-6; 6], |_| 2.0, paired), Verdict::Unchanged);
         }
     }
 
@@ -138,5 +142,6 @@ mod tests {
         let drifting = Vec::from_iter((10..30).map(f64::from));
         assert_eq!(judge(&drifting, |_| 1.15, false), Verdict::Noisy);
         assert_eq!(judge(&drifting, |_| 1.15, true), Verdict::Slower);
+        assert_eq!(judge(&drifting[..5], |_| 1.15, true), Verdict::Noisy);
     }
 }

@@ -85,7 +85,7 @@ pub fn counters(run: &Results) -> Value {
         result["status"] = json!(entry.measurement.status);
         result["answer"] = json!(entry.measurement.answer);
         result["fingerprint"] = json!(entry.fingerprint);
-        result["exact_counters"] = json!(entry.exact_counters);
+        result["exact_counters"] = json!(entry.measurement.exact_counters);
         result
     });
     json!({

@@ -8,6 +8,7 @@ use super::section::Section;
 use crate::results::{Entry, Measurement, Status};
 use crate::suite::{Case, Engine, Query};
 use crate::units::{bytes, counted, rounded, seconds};
+use crate::worker::DISK_BYTES_READ;
 
 impl<'a> Section<'a> {
     /// Sentences about the answers, about what did not finish, and about who wins.
@@ -85,7 +86,7 @@ impl<'a> Section<'a> {
         let counters = &entry.measurement.counters;
         let rate = *counters.get("bytes_read")? as f64 / time;
         let from_disk =
-            counters.get("disk_bytes_read").map(|read| format!(" The disk gave {}.", bytes(*read)));
+            counters.get(DISK_BYTES_READ).map(|read| format!(" The disk gave {}.", bytes(*read)));
         let mebibytes = rounded(rate / f64::from(1 << 20));
         Some(format!(
             "It reads {rate:.0} bytes/s, or {mebibytes} MiB/s.{}",

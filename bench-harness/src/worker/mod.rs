@@ -22,10 +22,12 @@ use tenon_storage::{Options, Snapshot, Warehouse};
 
 use crate::machine::{self, Build};
 use crate::results::{Counts, Measurement, Status};
-use crate::suite::{Cache, Case, Engine, Query, Table};
+use crate::suite::{Cache, Case, Engine, Io, Query, Table};
 
 /// Raised when a worker of one build can no longer serve the runner of another.
 pub const PROTOCOL: u32 = 1;
+/// The counter of what the kernel fetched from storage.
+pub const DISK_BYTES_READ: &str = "disk_bytes_read";
 
 #[derive(Serialize, Deserialize)]
 pub struct Job {
@@ -140,21 +142,38 @@ impl Site {
 
     fn measure(&self) -> Result<()> {
         let on_operators = self.case.engine == Engine::Operators;
-        let run = || if on_operators { operators::run(self) } else { command::run(self) };
-        send(&Message::Done(if !on_operators {
-            // The plan's counters stand in for the answer, which the samples will give.
-            command::check_plan(self)?;
-            Measurement { answer: None, ..self.sample(|| command::analyze(self))? }
-        } else if let Some(reason) = operators::obstacle(self)? {
-            Measurement::without_times(Status::Skipped, reason)
-        } else {
-            self.sample(run)?
-        }));
+        let warm_up = if on_operators { self.warm_up_operators() } else { self.warm_up_command() };
+        send(&Message::Done(warm_up?));
         for request in io::stdin().lines() {
             request?;
+            let run = || if on_operators { operators::run(self) } else { command::run(self) };
             send(&Message::Done(self.sample(run)?));
         }
         Ok(())
+    }
+
+    /// Gives the counters that may be exact. What io_uring reads ahead depends on which reads had
+    /// to wait, so one thread, whose counts are otherwise repeatable, takes them through pread.
+    fn warm_up_operators(&self) -> Result<Measurement> {
+        if let Some(reason) = operators::obstacle(self)? {
+            return Ok(Measurement::without_times(Status::Skipped, reason));
+        }
+        let mut site = self.clone();
+        if site.case.threads.get() == 1 {
+            site.case.io = Io::Pread;
+        }
+        let mut sample = self.sample(|| operators::run(&site))?;
+        if sample.status == Status::Finished {
+            sample.exact_counters = sample.counters.clone();
+            sample.exact_counters.remove(DISK_BYTES_READ);
+        }
+        Ok(sample)
+    }
+
+    /// Gives the plan's counters in place of the answer, which the samples will give.
+    fn warm_up_command(&self) -> Result<Measurement> {
+        command::check_plan(self)?;
+        Ok(Measurement { answer: None, ..self.sample(|| command::analyze(self))? })
     }
 
     fn sample(&self, run: impl Fn() -> Result<Outcome>) -> Result<Measurement> {
@@ -170,7 +189,7 @@ impl Site {
         let seconds = start.elapsed().as_secs_f64();
 
         if let Some((now, then)) = disk_bytes()?.zip(disk_bytes_before) {
-            counters.insert("disk_bytes_read".to_owned(), now - then);
+            counters.insert(DISK_BYTES_READ.to_owned(), now - then);
         }
         let peak_rss_bytes = peak_rss_bytes.map_or_else(machine::peak_rss_bytes, Ok)?;
         let sample =

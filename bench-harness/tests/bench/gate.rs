@@ -62,6 +62,7 @@ fn counters_hold_at_any_vector_level_and_on_either_io_path() {
     assert!(printed.contains("10 comparisons") && printed.contains("10 unchanged"), "{printed}");
 
     let counters = read(&bench.path("counters.json"));
+    assert!(counters["results"][0]["exact_counters"]["bytes_read"].as_u64() > Some(0));
     assert!(!counters.to_string().contains("seconds"));
     bench.write("fewer.json", with(&counters, "/results/0/exact_counters/pages_read", json!(1)));
     assert!(bench.exits(1, "compare --no-times fewer.json other.json").contains("MORE WORK"));

@@ -148,12 +148,8 @@ impl Bench {
         // Only a gated suite is sure to read tables that this build wrote, under these settings.
         let is_repeatable =
             suite.gated && case.threads.get() == 1 && loads.iter().all(|load| load.is_repeatable());
-        entry.exact_counters = entry.measurement.counters.clone();
-        entry.exact_counters.retain(|name, _| {
-            (case.engine, entry.measurement.status) == (Engine::Operators, Status::Finished)
-                && name != "disk_bytes_read"
-                && (is_repeatable || ALWAYS_EXACT.contains(&name.as_str()))
-        });
+        let is_exact = |name: &str| is_repeatable || ALWAYS_EXACT.contains(&name);
+        entry.measurement.exact_counters.retain(|name, _| is_exact(name));
     }
 
     /// The version of the site's engine, or why it is skipped. Only a peer may be missing.
