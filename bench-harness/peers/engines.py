@@ -83,7 +83,7 @@ class Tenon(Engine):
     def create(self, table: Table) -> str:
         partitions = f"PARTITIONED BY ({table.partitioned_by})" if table.partitioned_by else ""
         return (
-            f"DROP TABLE IF EXISTS {table.name}; CREATE TABLE {table.name} ({table.columns})"
+            f"DROP TABLE IF EXISTS {table.name} PURGE; CREATE TABLE {table.name} ({table.columns})"
             f" {partitions} CLUSTERED BY (k) SORTED BY ({table.key}) INTO {table.buckets} BUCKETS;"
         )
 

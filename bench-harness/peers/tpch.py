@@ -68,7 +68,7 @@ def load(tenon: Tenon, file: Path) -> None:
     columns = ", ".join(f"{field.name} {hive_type(str(field.type))}" for field in schema)
     layout = f"CLUSTERED BY ({key}) SORTED BY ({key}) INTO 8 BUCKETS" if key else ""
     tenon.query(
-        f"DROP TABLE IF EXISTS {file.stem}; CREATE TABLE {file.stem} ({columns}) {layout};"
+        f"DROP TABLE IF EXISTS {file.stem} PURGE; CREATE TABLE {file.stem} ({columns}) {layout};"
         f" LOAD DATA LOCAL INPATH '{file}' INTO TABLE {file.stem}"
     )
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tenon_storage::VectorLevel;
 
-use super::{KeyList, Keys, Strings, has_equal_neighbours};
+use super::{Halves, KeyList, Keys, Strings, has_equal_neighbours};
 use crate::kernels::{each_common_key, find_in_sorted, is_lopsided};
 use crate::{Bitmap, MergeKey, Side};
 
@@ -19,13 +19,9 @@ pub(crate) fn common_keys(lists: [&Keys; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
             with_lists!(left, right, |left, right| flag_within([left, right], all, &mut found));
             found
         }
-        [Keys::Long(left), Keys::Long(right)] => match packed([left, right]) {
+        [Keys::Long(left), Keys::Long(right)] => match Halves::packed([left, right]) {
             Some([left, right]) => of_ints::<i64>([&left, &right], wanted),
-            None => {
-                let [a, b] = [left, right]
-                    .map(|list| Vec::from_iter(list.iter().map(|key| (key >> 64) as i64)));
-                by_leads([left, right], [&a, &b])
-            }
+            None => by_leads([left, right], [&left.high, &right.high]),
         },
         [Keys::Bytes(left), Keys::Bytes(right)] => {
             let [a, b] = Strings::comparable_leads([left, right]);
@@ -38,22 +34,6 @@ pub(crate) fn common_keys(lists: [&Keys; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
 fn of_ints<T: MergeKey>(lists: [&[T]; 2], wanted: [bool; 2]) -> [Bitmap; 2] {
     let find = |side: Side| find_in_sorted(VectorLevel::best(), lists[side], lists[side.other()]);
     Side::BOTH.map(|side| if wanted[side] { find(side) } else { Bitmap::default() })
-}
-
-/// The keys in 64 bits, if the ranges of their two halves allow it.
-fn packed(lists: [&[i128]; 2]) -> Option<[Vec<i64>; 2]> {
-    let high = |key: &i128| (key >> 64) as i64;
-    let first = high(lists[0].first()?.min(lists[1].first()?));
-    let last = high(lists[0].last()?.max(lists[1].last()?));
-    // The bits in which the low halves differ from one of them bound their range.
-    let any = lists[0][0] as u64;
-    let differing = lists.map(|list| list.iter().fold(0, |bits, key| bits | (*key as u64 ^ any)));
-    let low_bits = u64::BITS - (differing[0] | differing[1]).leading_zeros();
-    (low_bits < last.abs_diff(first).leading_zeros()).then(|| {
-        let mask = !(-1 << low_bits);
-        let pack = |key: &i128| high(key).wrapping_sub(first) << low_bits | *key as i64 & mask;
-        lists.map(|list| list.iter().map(pack).collect())
-    })
 }
 
 /// Merges the keys' leads, which never descend, and compares only the keys whose leads are equal.
@@ -170,7 +150,7 @@ mod tests {
             let key = |seed: &i8| {
                 let high = i64::from(seed >> 3) << (high_shift % 60);
                 let low = base.wrapping_add(((seed & 7) as u64) << (low_shift % 62));
-                i128::from(high) << 64 | i128::from(low)
+                (high, low as i64)
             };
             let sets = [left, right].map(|seeds| seeds.iter().map(key).collect());
             agrees_with_sets(sets, |set| Keys::Long(set.iter().copied().collect()))

@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Int32Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use tenon_storage::{Chunk, Error, Result, Value, as_binary, ordered_ints, stored_as};
 
-use super::Keys;
+use super::{Halves, Keys};
 use crate::{KeyPair, Side};
 
 /// Encodes one list of key pairs, for either input.
@@ -85,14 +85,10 @@ impl KeyEncoder {
                 Keys::Narrow(flipped(ints.as_primitive::<Int32Type>().values().clone(), descending))
             }
             Form::Wide => Keys::Wide(self.pack(columns, 0..columns.len())?),
-            Form::Long(high) => {
-                let (high, low) =
-                    (self.pack(columns, 0..*high)?, self.pack(columns, *high..columns.len())?);
-                let join = |(high, low): (&i64, &i64)| {
-                    i128::from(*high) << 64 | i128::from((low ^ i64::MIN) as u64)
-                };
-                Keys::Long(high.iter().zip(&low).map(join).collect::<Vec<_>>().into())
-            }
+            Form::Long(high) => Keys::Long(Halves {
+                high: self.pack(columns, 0..*high)?,
+                low: self.pack(columns, *high..columns.len())?,
+            }),
             Form::Strings => Keys::Bytes(as_binary(first).into()),
             Form::Rows(converter) => {
                 let comparable = |(column, of): (&ArrayRef, &DataType)| match of.is_floating() {

@@ -44,7 +44,7 @@ impl KeyIndex {
                 .unwrap_or_else(|| Self::Narrow(Slots::build(keys, &mut numbering))),
             Keys::Wide(keys) => Self::direct(keys, &mut numbering)
                 .unwrap_or_else(|| Self::Wide(Slots::build(keys, &mut numbering))),
-            Keys::Long(keys) => Self::Long(Slots::build(keys, &mut numbering)),
+            Keys::Long(keys) => Self::Long(Slots::build(&keys.joined(), &mut numbering)),
             Keys::Bytes(keys) => {
                 let (mut table, hasher) =
                     (HashTable::with_capacity(keys.len()), RandomState::default());
@@ -93,7 +93,7 @@ impl KeyIndex {
             }
             (Self::Narrow(slots), Keys::Narrow(wanted)) => slots.find(wanted),
             (Self::Wide(slots), Keys::Wide(wanted)) => slots.find(wanted),
-            (Self::Long(slots), Keys::Long(wanted)) => slots.find(wanted),
+            (Self::Long(slots), Keys::Long(wanted)) => slots.find(&wanted.joined()),
             (Self::Bytes { keys, table, hasher }, Keys::Bytes(wanted)) => {
                 let find = |key: ByteKey| {
                     let same = |(first, _): &(u32, u32)| keys.key(*first as usize) == key;

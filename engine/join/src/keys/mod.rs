@@ -1,6 +1,7 @@
 //! Join keys of any type and number, reduced to four forms that are quick to compare.
 
 mod encoder;
+mod halves;
 mod index;
 mod strings;
 
@@ -10,6 +11,7 @@ use std::ops::Range;
 use arrow::buffer::ScalarBuffer;
 pub(crate) use common::common_keys;
 pub(crate) use encoder::KeyEncoder;
+use halves::Halves;
 pub(crate) use index::{ABSENT, KeyIndex};
 use strings::Strings;
 use tenon_storage::{Repeat, VectorLevel};
@@ -22,7 +24,7 @@ use crate::kernels::first_not;
 pub(crate) enum Keys {
     Narrow(ScalarBuffer<i32>),
     Wide(ScalarBuffer<i64>),
-    Long(ScalarBuffer<i128>),
+    Long(Halves),
     Bytes(Strings),
 }
 
@@ -82,7 +84,7 @@ impl Keys {
         match self {
             Self::Narrow(keys) => Self::Narrow(keys.slice(range.start, range.len())),
             Self::Wide(keys) => Self::Wide(keys.slice(range.start, range.len())),
-            Self::Long(keys) => Self::Long(keys.slice(range.start, range.len())),
+            Self::Long(keys) => Self::Long(keys.slice(range)),
             Self::Bytes(keys) => Self::Bytes(keys.slice(range)),
         }
     }
@@ -149,7 +151,7 @@ impl Keys {
                 (Self::Wide(keys), repeats)
             }
             Self::Long(keys) => {
-                let (keys, repeats) = of_ints(keys);
+                let (keys, repeats) = keys.distinct();
                 (Self::Long(keys), repeats)
             }
             Self::Bytes(keys) => {

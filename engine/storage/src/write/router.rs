@@ -53,7 +53,7 @@ impl Routes {
         let item = |(row, place): (&u32, u32)| Item::new(keys[*row as usize], place);
         let mut items = Vec::from_iter(order.iter().zip(0..rows as u32).map(item));
         let highest = (partitions.len() as u64 * u64::from(count)).saturating_sub(1);
-        if highest > 0 {
+        if !items.is_sorted() {
             radix::sort(&mut items, u64::BITS - highest.leading_zeros());
             order = items.iter().map(|item| order[item.row() as usize]).collect();
         }
