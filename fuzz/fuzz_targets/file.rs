@@ -1,8 +1,10 @@
 //! Whole files, with their checksums repaired so that the index and the decoders are reached.
 #![no_main]
 
+use tenon_fuzz::hostile;
+
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut file = input.to_vec();
-    tenon_fuzz::repair_checksums(&mut file);
-    let _ = tenon_fuzz::read_everything(file);
+    hostile::repair_checksums(&mut file);
+    let _ = hostile::read_everything(file);
 });

@@ -75,10 +75,10 @@ fn the_pages_are_sound_and_cover_every_type_and_encoding() {
 }
 
 #[test]
-#[ignore = "writes to fuzz/seeds"]
+#[ignore = "writes to fuzz/corpus"]
 fn write_for_fuzzing() {
     let write = |target: &str, name: &str, bytes: &[u8]| {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/seeds").join(target);
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/corpus").join(target);
         std::fs::create_dir_all(&folder).unwrap();
         std::fs::write(folder.join(name), bytes).unwrap();
     };

@@ -13,7 +13,7 @@ pub type Row = Vec<Value>;
 
 /// A warehouse in memory with pages of this many rows.
 pub fn warehouse(page_rows: usize, options: Options) -> Warehouse {
-    let write = WriteOptions { page_rows, segment_pages: 3, ..WriteOptions::default() };
+    let write = WriteOptions { page_rows, segment_pages: 3, ..options.write };
     let disk = Some(Arc::new(SimulatedDisk::default()) as _);
     Warehouse::open("/warehouse", Options { write, disk, ..options }).unwrap()
 }
