@@ -15,6 +15,7 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 use std::{process, thread};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tenon_sql::Session;
 use tokio::runtime::{self, Handle};
 
@@ -33,6 +34,7 @@ fn main() {
     heap::start_small();
     let arguments = Arguments::of_process();
     failure::record_panics();
+    allow_many_open_files();
     let command = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
         exit(with_runtime(&arguments));
     });
@@ -43,6 +45,12 @@ fn main() {
         }
         Err(cause) => Err(Failure::system("start a thread")(cause)),
     })
+}
+
+/// A write holds locks on each partition that has a LOCATION of its own, and 1,024 are soon used.
+fn allow_many_open_files() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 fn exit(result: Result<()>) {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::place::{Place, Ran};
+use crate::place::{Place, Ran, TENON};
 
 pub const ENDLESS: &str = "range(0, 1000000000000000)";
 
@@ -165,4 +165,18 @@ fn a_query_that_stops_early_leaves_no_spills() {
     drop(child.0.stdout.take());
     assert_eq!(child.finish().rows(), "");
     assert_eq!(place.files(), Vec::<PathBuf>::new());
+}
+
+#[test]
+fn a_write_is_not_held_to_the_soft_limit_on_open_files() {
+    let place = Place::new();
+    let added = (0..40).map(|p| format!("PARTITION (p = {p}) LOCATION '../outside/{p}' "));
+    let script = format!(
+        "CREATE TABLE t (k INT) PARTITIONED BY (p INT) LOCATION 't'; ALTER TABLE t ADD {};
+        INSERT INTO t SELECT 1, value FROM range(0, 40); SELECT sum(k) FROM t",
+        String::from_iter(added)
+    );
+    let mut shell = place.program("sh");
+    shell.args(["-c", r#"ulimit -Sn 40 && exec "$0" -e "$1""#, TENON, &script]);
+    assert_eq!(Ran::from(shell.output().unwrap()).rows(), "40\n");
 }

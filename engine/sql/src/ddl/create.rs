@@ -12,7 +12,7 @@ use super::properties;
 use crate::catalog::{Details, Entry, Folder, FolderFormat, Kind};
 use crate::diagnose::unknown;
 use crate::error::{invalid, reword};
-use crate::files::{list_folder, local_path};
+use crate::files::{absolute_path, list_folder};
 use crate::query::LazyState;
 use crate::session::Context;
 use crate::write::{Target, fill, plan_for};
@@ -227,15 +227,14 @@ impl NewTable {
 
 /// The absolute path of a LOCATION clause.
 pub(super) fn location_of(context: &Context, location: &str) -> Result<PathBuf> {
-    let path = local_path(location)?;
-    let path = std::path::absolute(&path).map_err(Error::io(&path))?;
+    let path = absolute_path(location)?;
     if path.is_file() {
         invalid!(
             "{location} is a file, and a LOCATION is a folder. Name its folder, or use LOAD DATA"
         );
     }
     context.catalog.refuse_inside_table(&path)?;
-    Ok(path.components().collect())
+    Ok(path)
 }
 
 /// Adds stored columns, or partition columns.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use tenon_text::{DataFile, folder_values, name_of};
 
@@ -38,6 +38,21 @@ pub fn local_path(location: &str) -> Result<PathBuf> {
             "{scheme}:// paths are not supported. Copy or mount {location}, and give its local path"
         ))),
     }
+}
+
+/// The folder that a LOCATION or DIRECTORY names, from the root and with no `..` in it.
+pub fn absolute_path(location: &str) -> Result<PathBuf> {
+    let (given, mut path) = (local_path(location)?, PathBuf::new());
+    for component in std::path::absolute(&given).map_err(Error::io(&given))?.components() {
+        if component == Component::ParentDir {
+            // Above a link is the parent of what it leads to.
+            path = path.canonicalize().unwrap_or(path);
+            path.pop();
+        } else {
+            path.push(component);
+        }
+    }
+    Ok(path)
 }
 
 /// The data files of a file, folder or glob, in the order of their names. There is at least one.

@@ -8,17 +8,17 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use tenon_hiveql::{DirectoryTarget, PartitionSpec, TableTarget, column_name};
 use tenon_storage::{Column, Partition, Value};
 
+use crate::Result;
 use crate::catalog::partition::{self, list};
 use crate::catalog::{Details, Entry, FolderFormat, Kind};
 use crate::diagnose::unknown;
 use crate::error::invalid;
 use crate::external::ExternalTable;
-use crate::files::{FileFormat, local_path, replaceable_files};
+use crate::files::{FileFormat, absolute_path, replaceable_files};
 use crate::inspect::layout_clause;
 use crate::query::Planner;
 use crate::session::Context;
 use crate::settings::{self, Settings};
-use crate::{Error, Result};
 
 /// A checked destination for rows. Making one writes nothing.
 pub enum Target {
@@ -319,8 +319,7 @@ impl fmt::Display for TableWrite {
 
 impl DirectoryWrite {
     fn new(context: &Context, target: DirectoryTarget) -> Result<Self> {
-        let path = local_path(&target.path)?;
-        let path = std::path::absolute(&path).map_err(Error::io(&path))?;
+        let path = absolute_path(&target.path)?;
         context.catalog.refuse_inside_table(&path)?;
         replaceable_files(&path)?;
         let mut details = Details::default();

@@ -22,6 +22,9 @@ async fn no_name_is_a_path() {
             assert!(run(&mut session, &statement).await.is_err(), "{statement}");
         }
     }
+    let detour = format!("'{}/absent/../warehouse/t/x'", folder.path().display());
+    let refusal = run(&mut session, &format!("INSERT OVERWRITE DIRECTORY {detour} SELECT 1")).await;
+    assert!(refusal.unwrap_err().to_string().contains("keeps for a table"));
     assert_eq!(output(&mut session, "SHOW TABLES").await, "t");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }

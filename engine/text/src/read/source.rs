@@ -31,8 +31,14 @@ impl Source {
         let file = self.file.open()?;
         let bytes: Input =
             if self.is_gzip { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let mut bytes = BufReader::new(bytes);
+        // A byte order mark outranks the table's encoding.
+        let marked = Encoding::for_bom(bytes.fill_buf().map_err(|error| self.failure(error))?);
         let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(self.encoding).bom_override(true).utf8_passthru(true).strip_bom(true);
+        decoder
+            .encoding(self.encoding.filter(|_| marked.is_none()))
+            .utf8_passthru(true)
+            .strip_bom(true);
         let mut text = BufReader::new(decoder.build(bytes));
         let mut skipped = 0;
         for _ in 0..lines {

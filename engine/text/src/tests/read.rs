@@ -139,6 +139,7 @@ fn other_encodings_need_a_bom_or_the_property() {
     let told =
         with_text(orders(), RowFormat::Undeclared, &[("serialization.encoding", "ISO-8859-1")]);
     assert_eq!(load("a.csv", latin, &told).unwrap()[1], CLEAN[1]);
+    assert_eq!(load("a.csv", "\u{feff}8,Björn,\n", &told).unwrap(), [CLEAN[1]]);
     let wide: Vec<_> = "\u{feff}8\tBjörn\t\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_fails(load("a.tsv", &wide[2..], &orders()), &["UTF-16", "serialization.encoding"]);
     assert_eq!(load("a.tsv", wide, &orders()).unwrap(), [CLEAN[1]]);
