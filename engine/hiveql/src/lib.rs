@@ -38,7 +38,7 @@ pub use annotations::{Annotations, Sample, SampleKey, take_annotations};
 pub use error::{Error, Result, byte_range};
 pub use header::{Header, column_name};
 pub use keywords::KEYWORDS;
-pub use parser::{CHAIN_MAX, NESTING_MAX};
+pub use parser::{BY_PATH, CHAIN_MAX, NESTING_MAX};
 pub use rewrite::MERGED;
 pub use script::{Source, is_complete, split};
 pub use statement::*;

@@ -55,8 +55,8 @@ impl Table {
     }
 
     /// Whether a file's named columns may differ from the table's.
-    fn tolerates_other_columns(&self) -> bool {
-        self.options.lenient || self.options.purpose == Purpose::Scan
+    pub fn tolerates_other_columns(&self) -> bool {
+        self.options.lenient || self.options.purpose != Purpose::Load
     }
 }
 
@@ -87,6 +87,12 @@ impl FileColumns {
         self.table.columns.iter().enumerate().filter(|(index, _)| self.constants[*index].is_none())
     }
 
+    /// The positions of the partition columns among them.
+    pub(crate) fn needed_partitions(&self) -> impl Iterator<Item = usize> {
+        let first = self.constants.len() - self.table.options.partition_columns;
+        self.needed().map(|(index, _)| index).filter(move |index| *index >= first)
+    }
+
     /// The needed columns' names, for a message.
     pub(crate) fn needed_names(&self) -> String {
         list(self.needed().map(|(_, column)| column.name.as_str()))
@@ -105,7 +111,7 @@ impl FileColumns {
     pub(crate) fn find(&self, names: &[&str]) -> Positions {
         let mut positions = vec![None; self.table.columns.len()];
         let mut is_taken = vec![false; names.len()];
-        for ignored in [&[][..], &[' ', '_', '-']] {
+        for ignored in [&[][..], &[' ', '_', '-', '.', ':']] {
             let key = |name: &str| name.trim().to_lowercase().replace(ignored, "");
             let free = (0..names.len()).rev().filter(|at| !is_taken[*at]);
             let mut free: HashMap<_, _> = free.map(|at| (key(names[at]), at)).collect();
@@ -157,13 +163,29 @@ impl FileColumns {
             )));
         }
         if !unknown.is_empty() && !is_tolerated {
-            return Err(Error::invalid(format!(
-                "the table has no column {}. Add it to the table, or \
-                 SET tenon.text.lenient = true to leave it out",
-                list(unknown.into_iter())
-            )));
+            return Err(no_such_column(&list(unknown.into_iter())));
         }
         Ok(positions)
+    }
+
+    /// Like [`by_name`](Self::by_name), but `_col0`, `_col1` and so on are the table's columns in
+    /// order. Old versions of Hive write no other names.
+    pub fn by_name_or_number(&self, names: &[&str]) -> Result<Positions> {
+        let is_numbered = names.iter().enumerate().all(|(at, name)| *name == format!("_col{at}"));
+        if !is_numbered || self.find(names).iter().any(Option::is_some) {
+            return self.by_name(names);
+        }
+        let meant = self.needed().map(|(_, column)| column.name.as_str());
+        let meant = meant.chain(names.iter().copied().skip(self.needed().count()));
+        self.by_name(&Vec::from_iter(meant.take(names.len())))
+    }
+
+    /// The position in the table of the column that a key of JSON stands for.
+    pub(crate) fn by_key(&self, key: &str) -> Result<Option<usize>> {
+        match self.find(&[key]).iter().position(Option::is_some) {
+            None if !self.table.tolerates_other_columns() => Err(no_such_column(key)),
+            index => Ok(index),
+        }
     }
 
     /// Makes a batch of the projected columns. `read` gives the one at a position of the file.
@@ -195,6 +217,13 @@ impl FileColumns {
             &options,
         )?)
     }
+}
+
+fn no_such_column(names: &str) -> Error {
+    Error::invalid(format!(
+        "the table has no column {names}. Add it to the table, or \
+         SET tenon.text.lenient = true to leave it out"
+    ))
 }
 
 fn constants(table: &Table, file: &DataFile) -> Result<Vec<Option<ArrayRef>>> {

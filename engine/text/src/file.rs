@@ -64,6 +64,10 @@ impl DataFile {
         let name = name_of(&self.path).to_lowercase();
         name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, last)| last).to_owned()
     }
+
+    pub(crate) fn is_named_json(&self) -> bool {
+        matches!(&*self.extension(), "json" | "jsonl" | "ndjson")
+    }
 }
 
 /// The time of birth is part of it, since a deleted file's number is soon given to another.

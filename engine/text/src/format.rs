@@ -23,6 +23,8 @@ pub enum RowFormat {
     Delimited,
     /// Hive's OpenCSVSerde.
     Csv,
+    /// Hive's JsonSerDe, or `STORED AS JSONFILE`.
+    Json,
 }
 
 /// How a table's text files are laid out.
@@ -108,6 +110,9 @@ impl TextFormat {
                 ("timestamp.formats", false) => {
                     return Err(Error::unsupported(format!("the property '{key}'")));
                 }
+                (name, _) if row_format == RowFormat::Json && name.starts_with("mapping.") => {
+                    return Err(Error::unsupported(format!("the property '{key}'")));
+                }
                 ("tenon.csv.date.order", _) => format.spelling.day_first = choice("dmy", "mdy")?,
                 ("tenon.csv.decimal.mark", _) => format.spelling.decimal_comma = choice(",", ".")?,
                 _ => {}
@@ -121,6 +126,11 @@ impl TextFormat {
         // A quote is escaped by doubling it in any case.
         format.escape = format.escape.filter(|escape| !is_csv || *escape != format.quote);
         format.checked()
+    }
+
+    /// The ROW FORMAT that the properties belong to.
+    pub fn row_format(&self) -> RowFormat {
+        self.row_format
     }
 
     fn checked(self) -> Result<Self> {

@@ -1,4 +1,4 @@
-//! Values and rows as text: Hive's delimited files, CSV and TSV.
+//! Values and rows as text: Hive's delimited files, CSV, TSV and JSON Lines.
 //!
 //! [`parse`], [`Printer`] and [`convert`] work on a whole array of values at a time. [`text_splits`]
 //! reads a file for a table, and [`TextEncoder`] writes one. Everything is synchronous.
@@ -32,5 +32,7 @@ pub use file::{Batches, DataFile, Keeper, Split, name_of};
 pub use format::{RowFormat, TextFormat};
 pub use options::{Purpose, ReadOptions};
 pub use partition::{PartitionValue, folder_values, parse_folder};
-pub use read::text_splits;
-pub use values::{Misfit, Printer, Rules, Spelling, convert, parse, parse_value, with_hive_types};
+pub use read::{Described, describe_text, text_splits};
+pub use values::{
+    Guess, Misfit, Printer, Rules, Spelling, convert, parse, parse_value, with_hive_types,
+};

@@ -16,6 +16,9 @@ pub enum Purpose {
     /// A query of a table's own files. As in Hive, a column added since a file was written is NULL
     /// there, and the table may leave out named columns.
     Scan,
+    /// A query of files by their path. Each says for itself how its text is laid out, and has
+    /// some of the columns.
+    Undeclared,
 }
 
 /// The table that files are read for.
@@ -32,6 +35,8 @@ pub struct ReadOptions {
     pub projection: Option<Vec<usize>>,
     /// How the table's text is laid out.
     pub text: TextFormat,
+    /// Whether the table is STORED AS ORC, so that a file without ORC's ending is no text but cut.
+    pub expects_orc: bool,
     /// Why the files are read.
     pub purpose: Purpose,
     /// The setting `tenon.text.lenient`.
@@ -49,6 +54,7 @@ impl ReadOptions {
             partition: Vec::new(),
             projection: None,
             text: TextFormat::default(),
+            expects_orc: false,
             purpose: Purpose::Load,
             lenient: false,
             empty_rows: Arc::default(),

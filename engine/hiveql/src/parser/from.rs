@@ -165,7 +165,7 @@ impl Parser<'_> {
         true
     }
 
-    /// A table, a table function such as `range(0, 10)`, or `unnest(...)`.
+    /// A table, a path, a table function such as `range(0, 10)`, or `unnest(...)`.
     fn named_table(&mut self) -> Result<Box<TableFactor>> {
         self.refuse(&[("UNIQUEJOIN", "use FULL OUTER JOIN")])?;
         if self.ahead(1).is("(") && self.eat("UNNEST") {
@@ -176,6 +176,10 @@ impl Parser<'_> {
                 with_offset_alias: None,
                 with_ordinality: false,
             }));
+        }
+        if let Some(files) = self.files_by_path()? {
+            self.tables += 1;
+            return Ok(files);
         }
         let start = self.position;
         let (database, name) = self.table_identifiers()?;

@@ -16,6 +16,7 @@ mod literal;
 mod name;
 mod operand;
 mod partition;
+mod path;
 mod query;
 mod sample;
 mod select;
@@ -27,6 +28,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 pub(crate) use command::is_raw;
+pub use path::BY_PATH;
 
 use crate::keywords::nearest;
 use crate::lexer::{self, Kind, Token};

@@ -10,7 +10,7 @@ const FORMAT_NAMES: [(&str, FileFormat); 5] = [
     ("ORC", FileFormat::Orc),
     ("ORCFILE", FileFormat::Orc),
 ];
-const OTHER_FORMAT_NAMES: [&str; 5] = ["SEQUENCEFILE", "RCFILE", "AVRO", "AVROFILE", "JSONFILE"];
+const OTHER_FORMAT_NAMES: [&str; 4] = ["SEQUENCEFILE", "RCFILE", "AVRO", "AVROFILE"];
 
 impl Parser<'_> {
     pub(super) fn path(&mut self) -> Result<String> {
@@ -38,13 +38,16 @@ impl Parser<'_> {
             None
         } else if self.eat("ROW FORMAT SERDE") {
             self.serde(storage)?
+        } else if self.eat("STORED AS JSONFILE") {
+            storage.row_format = Some(RowFormat::Json);
+            Some(FileFormat::Text)
         } else if self.eat("STORED AS") {
             Some(self.file_format()?)
         } else {
             return Ok(false);
         };
         storage.file_format = match (storage.file_format.take(), stated) {
-            // A serde of another kind, such as JSON's, decides what its text files hold.
+            // A serde of another kind, such as RegexSerDe, decides what its text files hold.
             (Some(other @ FileFormat::Other(_)), _) | (_, Some(other @ FileFormat::Other(_))) => {
                 Some(other)
             }
@@ -167,6 +170,7 @@ impl Parser<'_> {
                     escape: byte("escapeChar")?,
                 })
             }
+            "JsonSerDe" => RowFormat::Json,
             _ => return Ok(Some(format_of_class(class))),
         });
         Ok(None)

@@ -33,6 +33,8 @@ pub enum RowFormat {
     Delimited(Delimited),
     /// `OpenCSVSerde`.
     Csv(Csv),
+    /// `JsonSerDe`, or `STORED AS JSONFILE`.
+    Json,
 }
 
 /// Hive's unquoted text. What the statement does not give is `None`.

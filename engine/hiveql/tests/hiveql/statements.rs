@@ -124,10 +124,12 @@ fn storage_clauses_are_resolved() {
             Some(FileFormat::Orc),
         ),
         ("STORED AS avro", None, Some(FileFormat::Other("AVRO".into()))),
+        ("ROW FORMAT SERDE 'a.JsonSerDe'", Some(RowFormat::Json), None),
+        ("STORED AS JSONFILE", Some(RowFormat::Json), Some(FileFormat::Text)),
         (
-            "ROW FORMAT SERDE 'a.JsonSerDe' STORED AS TEXTFILE",
+            "ROW FORMAT SERDE 'a.RegexSerDe' STORED AS TEXTFILE",
             None,
-            Some(FileFormat::Other("a.JsonSerDe".into())),
+            Some(FileFormat::Other("a.RegexSerDe".into())),
         ),
     ] {
         let storage = create(&format!("CREATE TABLE t (k INT) {clauses}")).storage;

@@ -52,11 +52,12 @@ pub struct Folder {
     pub journals: Vec<PathBuf>,
 }
 
-/// The format in which new files are written.
+/// What STORED AS says of a folder's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FolderFormat {
     Text,
     Parquet,
+    Orc,
 }
 
 /// A stored query. The table's definition names its columns.
@@ -138,6 +139,7 @@ impl Details {
                 ];
                 (RowFormat::Csv, clauses)
             }
+            Some(tenon_hiveql::RowFormat::Json) => (RowFormat::Json, Vec::new()),
         };
         let given = clauses.into_iter().filter_map(|(key, value)| Some((key.into(), value?)));
         self.serde_properties = storage.properties.iter().cloned().chain(given).collect();
@@ -180,22 +182,28 @@ impl Folder {
 
 impl FolderFormat {
     pub fn of(written: &tenon_hiveql::FileFormat) -> Result<Self> {
-        let name = match written {
-            tenon_hiveql::FileFormat::Text => return Ok(Self::Text),
-            tenon_hiveql::FileFormat::Parquet => return Ok(Self::Parquet),
-            tenon_hiveql::FileFormat::Orc => "ORC",
-            tenon_hiveql::FileFormat::Other(name) => name,
-        };
-        Err(Error::Unsupported(format!(
-            "a folder of {name} files is not supported; use STORED AS PARQUET or TEXTFILE"
-        )))
+        match written {
+            tenon_hiveql::FileFormat::Text => Ok(Self::Text),
+            tenon_hiveql::FileFormat::Parquet => Ok(Self::Parquet),
+            tenon_hiveql::FileFormat::Orc => Ok(Self::Orc),
+            tenon_hiveql::FileFormat::Other(name) => Err(Error::Unsupported(format!(
+                "a folder of {name} files is not supported; use STORED AS PARQUET or TEXTFILE"
+            ))),
+        }
     }
 
-    pub fn with(self, text: TextFormat) -> FileFormat {
-        match self {
-            Self::Text => FileFormat::Text(text),
-            Self::Parquet => FileFormat::Parquet,
-        }
+    /// How new files are written.
+    pub fn for_writing(self, text: TextFormat) -> Result<FileFormat> {
+        let name = match self {
+            Self::Text if text.row_format() == RowFormat::Json => "JSON",
+            Self::Text => return Ok(FileFormat::Text(text)),
+            Self::Parquet => return Ok(FileFormat::Parquet),
+            Self::Orc => "ORC",
+        };
+        Err(Error::Unsupported(format!(
+            "writing {name} files is not supported, only reading them; write to a folder that is \
+             STORED AS PARQUET or TEXTFILE, or to a table with no LOCATION"
+        )))
     }
 
     /// The word for it after STORED AS.
@@ -203,6 +211,7 @@ impl FolderFormat {
         match self {
             Self::Text => "TEXTFILE",
             Self::Parquet => "PARQUET",
+            Self::Orc => "ORC",
         }
     }
 }

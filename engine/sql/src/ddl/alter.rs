@@ -11,6 +11,7 @@ use super::{partitions, properties};
 use crate::catalog::{Details, Entry, Folder, FolderFormat, Kind};
 use crate::diagnose::unknown;
 use crate::error::invalid;
+use crate::files::RowFormat;
 use crate::session::{Context, Written};
 use crate::{Error, Result};
 
@@ -108,10 +109,11 @@ fn rename_column(
         invalid!("{old} is a partition column, which names folders and cannot be changed");
     };
     if old != new
-        && matches!(details.kind, Kind::Folder(Folder { format: FolderFormat::Parquet, .. }))
+        && let Kind::Folder(Folder { format, .. }) = details.kind
+        && (format != FolderFormat::Text || details.row_format == RowFormat::Json)
     {
         context.activity.notice(format!(
-            "Parquet columns are found by name, so {new} is NULL in files that call it {old}"
+            "the files' columns are found by name, so {new} is NULL in files that call it {old}"
         ));
     }
     column.name = new;

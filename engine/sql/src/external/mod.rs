@@ -1,8 +1,9 @@
-//! Tables that are a folder of text or Parquet files which other tools share.
+//! Tables that are a folder of text, Parquet or ORC files which other tools share.
 //!
 //! Their partitions are the `col=value` folders that hold files, plus those that were added by
 //! name and less those that were dropped.
 
+mod by_path;
 mod replaced;
 mod scan;
 
@@ -13,11 +14,12 @@ use std::sync::Arc;
 use tenon_storage::{Partition, Snapshot, TableDefinition, TableName};
 use tenon_text::Keeper;
 
+pub use self::by_path::FilesByPath;
 use self::replaced::KeptFor;
 pub use self::replaced::{Keeping, Replaced};
 pub use self::scan::share_out;
 use crate::catalog::partition::{from_text, to_text};
-use crate::catalog::{Details, Entry, Folder, Kind};
+use crate::catalog::{Details, Entry, Folder, FolderFormat, Kind};
 use crate::files::{DataFile, Purpose, ReadOptions, Split, confirm, list_folder, plan_splits};
 use crate::session::Activity;
 use crate::{Error, Result};
@@ -224,6 +226,7 @@ pub fn read_options(table: &Entry, purpose: Purpose, lenient: bool) -> Result<Re
     Ok(ReadOptions {
         partition_columns: definition.partition_columns.len(),
         text: table.details.text_format(&definition.properties)?,
+        expects_orc: matches!(&table.details.kind, Kind::Folder(it) if it.format == FolderFormat::Orc),
         purpose,
         lenient,
         ..ReadOptions::new(definition.schema())

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{DFSchema, Result, Statistics};
+use datafusion::common::{DFSchema, Result, Statistics, project_schema};
 use datafusion::datasource::source::{DataSource, DataSourceExec};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::utils::conjunction;
@@ -18,7 +18,7 @@ use datafusion::physical_expr::projection::ProjectionExprs;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::{DisplayFormatType, ExecutionPlan, Partitioning};
-use tenon_storage::{Column, Partition, TableName, Value};
+use tenon_storage::{Column, Partition, Value};
 
 use super::ExternalTable;
 use crate::Error;
@@ -28,9 +28,9 @@ use crate::query::depends_on_row_alone;
 
 /// Less than this is read by one thread, and so keeps the order of its files.
 const TASK_BYTES_MIN: u64 = 4 << 20;
-/// For estimates: the bytes that a value takes in a text file, and in a Parquet file.
+/// For estimates: the bytes that a value takes in a text file, and in Parquet or ORC.
 const TEXT_VALUE_BYTES: usize = 8;
-const PARQUET_VALUE_BYTES: usize = 3;
+const COLUMNAR_VALUE_BYTES: usize = 3;
 /// For estimates: the bytes that a string takes in memory, with its view.
 const STRING_BYTES: usize = 24;
 
@@ -49,36 +49,61 @@ pub fn share_out(splits: Vec<Split>, parts: usize) -> Vec<Vec<Split>> {
     tasks
 }
 
-impl ExternalTable {
-    /// The partitions that pass filters on partition columns.
-    fn prune(&self, session: &dyn Session, filters: &[Expr]) -> Result<Vec<&Partition>> {
-        let all: Vec<_> = self.partitions.keys().collect();
-        let Some(filter) = conjunction(filters.iter().cloned()) else { return Ok(all) };
-        let columns = &self.definition.partition_columns;
-        let schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().map(Column::field))));
-        let values = columns.iter().enumerate().map(|(at, column)| {
-            Value::array(column.column_type, all.iter().map(|partition| &partition.0[at]))
-        });
-        let rows = RecordBatchOptions::new().with_row_count(Some(all.len()));
-        let values = RecordBatch::try_new_with_options(schema.clone(), values.collect(), &rows)?;
-        let filter = session.create_physical_expr(filter, &DFSchema::try_from(schema)?)?;
-        let passes = filter.evaluate(&values)?.into_array(all.len())?;
-        let verdicts = all.into_iter().zip(passes.as_boolean());
-        Ok(verdicts.filter(|(_, passes)| *passes == Some(true)).map(|(kept, _)| kept).collect())
-    }
+/// Takes on the filters that test nothing but partition columns.
+pub(super) fn pruning_filters(
+    columns: &[Column],
+    filters: &[&Expr],
+) -> Vec<TableProviderFilterPushDown> {
+    let prunes = |filter: &Expr| {
+        let mut tested = filter.column_refs().into_iter();
+        tested.all(|tested| columns.iter().any(|column| column.name == tested.name))
+            && depends_on_row_alone(filter)
+    };
+    let support = |filter: &&Expr| match prunes(filter) {
+        true => TableProviderFilterPushDown::Exact,
+        false => TableProviderFilterPushDown::Unsupported,
+    };
+    filters.iter().map(support).collect()
+}
 
-    fn estimate(&self, file_bytes: u64, read: &Schema) -> Statistics {
-        let value_bytes = match self.folder.format {
-            FolderFormat::Text => TEXT_VALUE_BYTES,
-            FolderFormat::Parquet => PARQUET_VALUE_BYTES,
-        };
-        let rows = (file_bytes as usize).div_ceil(value_bytes * self.definition.columns.len());
-        let widths = read.fields().iter().map(|field| field.data_type().primitive_width());
-        let row_bytes: usize = widths.map(|width| width.unwrap_or(STRING_BYTES)).sum();
-        Statistics::new_unknown(read)
-            .with_num_rows(Precision::Inexact(rows))
-            .with_total_byte_size(Precision::Inexact(rows * row_bytes))
-    }
+/// The partitions that pass such filters.
+pub(super) fn prune<'a>(
+    columns: &[Column],
+    all: impl Iterator<Item = &'a Partition>,
+    session: &dyn Session,
+    filters: &[Expr],
+) -> Result<Vec<&'a Partition>> {
+    let all: Vec<_> = all.collect();
+    let Some(filter) = conjunction(filters.iter().cloned()) else { return Ok(all) };
+    let schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().map(Column::field))));
+    let values = columns.iter().enumerate().map(|(at, column)| {
+        Value::array(column.column_type, all.iter().map(|partition| &partition.0[at]))
+    });
+    let rows = RecordBatchOptions::new().with_row_count(Some(all.len()));
+    let values = RecordBatch::try_new_with_options(schema.clone(), values.collect(), &rows)?;
+    let filter = session.create_physical_expr(filter, &DFSchema::try_from(schema)?)?;
+    let passes = filter.evaluate(&values)?.into_array(all.len())?;
+    let verdicts = all.into_iter().zip(passes.as_boolean());
+    Ok(verdicts.filter(|(_, passes)| *passes == Some(true)).map(|(kept, _)| kept).collect())
+}
+
+fn estimate(
+    file_bytes: u64,
+    format: FolderFormat,
+    options: &ReadOptions,
+    read: &Schema,
+) -> Statistics {
+    let value_bytes = match format {
+        FolderFormat::Text => TEXT_VALUE_BYTES,
+        FolderFormat::Parquet | FolderFormat::Orc => COLUMNAR_VALUE_BYTES,
+    };
+    let stored = options.schema.fields().len() - options.partition_columns;
+    let rows = (file_bytes as usize).div_ceil(value_bytes * stored.max(1));
+    let widths = read.fields().iter().map(|field| field.data_type().primitive_width());
+    let row_bytes: usize = widths.map(|width| width.unwrap_or(STRING_BYTES)).sum();
+    Statistics::new_unknown(read)
+        .with_num_rows(Precision::Inexact(rows))
+        .with_total_byte_size(Precision::Inexact(rows * row_bytes))
 }
 
 #[async_trait]
@@ -95,17 +120,7 @@ impl TableProvider for ExternalTable {
         &self,
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
-        let columns = &self.definition.partition_columns;
-        let prunes = |filter: &Expr| {
-            let mut tested = filter.column_refs().into_iter();
-            tested.all(|tested| columns.iter().any(|column| column.name == tested.name))
-                && depends_on_row_alone(filter)
-        };
-        let support = |filter: &&Expr| match prunes(filter) {
-            true => TableProviderFilterPushDown::Exact,
-            false => TableProviderFilterPushDown::Unsupported,
-        };
-        Ok(filters.iter().map(support).collect())
+        Ok(pruning_filters(&self.definition.partition_columns, filters))
     }
 
     async fn scan(
@@ -115,30 +130,45 @@ impl TableProvider for ExternalTable {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let schema = datafusion::common::project_schema(&self.options.schema, projection)?;
         let options = ReadOptions { projection: projection.cloned(), ..self.options.clone() };
         let (mut splits, mut files) = (Vec::new(), 0);
-        for partition in self.prune(session, filters)? {
+        let columns = &self.definition.partition_columns;
+        for partition in prune(columns, self.partitions.keys(), session, filters)? {
             splits.extend(self.splits(partition, &options)?);
             files += self.partitions[partition].files.len();
         }
-        Ok(DataSourceExec::from_data_source(FileScan {
-            table: self.name.clone(),
-            files,
-            statistics: Arc::new(self.estimate(splits.iter().map(Split::bytes).sum(), &schema)),
-            tasks: share_out(splits, session.config().target_partitions()),
-            schema,
-        }))
+        let title = format!("table={}, files={files}", self.name);
+        FileScan::plan(title, splits, &options, self.folder.format, session)
     }
 }
 
 #[derive(Debug)]
-struct FileScan {
-    table: TableName,
-    files: usize,
+pub(super) struct FileScan {
+    /// What EXPLAIN says of it.
+    title: String,
     schema: SchemaRef,
     statistics: Arc<Statistics>,
     tasks: Vec<Vec<Split>>,
+}
+
+impl FileScan {
+    /// The operator that reads some splits. `format` serves only to estimate their rows.
+    pub fn plan(
+        title: String,
+        splits: Vec<Split>,
+        options: &ReadOptions,
+        format: FolderFormat,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let schema = project_schema(&options.schema, options.projection.as_ref())?;
+        let bytes = splits.iter().map(Split::bytes).sum();
+        Ok(DataSourceExec::from_data_source(Self {
+            title,
+            statistics: Arc::new(estimate(bytes, format, options, &schema)),
+            tasks: share_out(splits, session.config().target_partitions()),
+            schema,
+        }))
+    }
 }
 
 impl DataSource for FileScan {
@@ -157,7 +187,7 @@ impl DataSource for FileScan {
     }
 
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "table={}, files={}", self.table, self.files)
+        f.write_str(&self.title)
     }
 
     fn output_partitioning(&self) -> Partitioning {

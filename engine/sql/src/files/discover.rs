@@ -155,6 +155,11 @@ fn refuse_transactional(path: &Path) -> Result<()> {
     let kind = match &*name {
         "_delta_log" => "Delta Lake",
         ".hoodie" => "Hudi",
+        _ if name.ends_with(".metadata.json")
+            && path.parent().is_some_and(|folder| folder.ends_with("metadata")) =>
+        {
+            "versioned Iceberg"
+        }
         "_orc_acid_version" => "Hive ACID",
         _ if ["base_", "delta_", "delete_delta_"].into_iter().any(has_write_id)
             && path.is_dir() =>
@@ -203,10 +208,9 @@ impl Search<'_> {
         }
         self.ancestors.push(real);
         for path in entries(folder)? {
-            if is_hidden(&name_of(&path)) {
-                refuse_transactional(&path)?
-            } else {
-                self.visit(&path)?
+            refuse_transactional(&path)?;
+            if !is_hidden(&name_of(&path)) {
+                self.visit(&path)?;
             }
         }
         self.ancestors.pop();

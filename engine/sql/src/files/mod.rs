@@ -1,9 +1,9 @@
-//! Files that other tools share: finding, reading, writing and publishing text and Parquet.
+//! Files that other tools share: finding, reading, writing and publishing them.
 //!
 //! Everything here is synchronous, and knows neither sessions nor Tenon's own tables.
 
+mod columnar;
 mod discover;
-mod parquet;
 mod publish;
 mod read;
 #[cfg(test)]
@@ -14,6 +14,6 @@ pub use discover::{absolute_path, find_files, list_folder, local_path};
 pub use publish::{
     Publication, Staging, confirm, link_or_copy, move_to_loaded, replaceable_files, sync,
 };
-pub use read::plan_splits;
+pub use read::{describe, plan_splits};
 pub use tenon_text::{DataFile, Purpose, ReadOptions, RowFormat, Split, TextFormat};
 pub use write::{FileFormat, FileWriter};

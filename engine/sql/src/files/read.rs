@@ -4,9 +4,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use tenon_text::{DataFile, Error, FileColumns, ReadOptions, Result, Split, Table, text_splits};
+use tenon_text::{
+    DataFile, Described, Error, FileColumns, ReadOptions, Result, Split, Table, describe_text,
+    text_splits,
+};
 
-use super::parquet;
+use super::columnar::Format;
 
 /// A file up to this size is one split, and is not opened until that is read.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
@@ -30,28 +33,48 @@ pub fn plan_splits(files: &[DataFile], options: &ReadOptions) -> crate::Result<V
     Ok(splits)
 }
 
-/// Tells the format from the file's first and last bytes, and failing that from its name.
 fn split_file(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
+    match format_of(file, columns.table.options.expects_orc)? {
+        Some(format) => format.splits(file, columns),
+        None => text_splits(file, columns),
+    }
+}
+
+/// The columns of a file that no table describes. Text is read to its end, while `goes_on`.
+pub fn describe(file: &DataFile, goes_on: impl Fn() -> bool) -> Result<Described> {
+    match format_of(file, false)? {
+        Some(format) => format.describe(file),
+        None => describe_text(file, goes_on),
+    }
+}
+
+/// Tells the format from the file's first and last bytes, and failing that from its name. `None`
+/// is text.
+fn format_of(file: &DataFile, expects_orc: bool) -> Result<Option<Format>> {
     let (head, tail) = ends(file.open()?).map_err(Error::io(&file.path))?;
     let foreign = match (&head[..], &tail[..], &*file.extension()) {
         // Parquet's first page header starts with 0x15, which no text has there.
         ([b'P', b'A', b'R', b'1', 0x15, ..], ..)
         | ([b'P', b'A', b'R', b'1', ..], b"PAR1", _)
         | (.., "parquet") => {
-            return parquet::splits(file, columns);
+            return Ok(Some(Format::Parquet));
         }
         // ORC's last byte is the length of a postscript, which is above any line break.
-        ([b'O', b'R', b'C', ..], [b'O', b'R', b'C', 0x0e..=0xff], _) | (.., "orc") => "ORC",
+        ([b'O', b'R', b'C', ..], [b'O', b'R', b'C', 0x0e..=0xff], _) | (.., "orc") => {
+            return Ok(Some(Format::Orc));
+        }
+        // Hive leaves a file of no bytes for an empty bucket.
+        ([_, ..], ..) if expects_orc => return Ok(Some(Format::Orc)),
         ([b'O', b'b', b'j', 1, ..], _, "avro") => "Avro",
         ([b'S', b'E', b'Q', 6, ..], ..) => "a SequenceFile",
         ([b'P', b'K', 3, 4, ..], ..) | (.., "xls") => "a zip archive or a spreadsheet",
         (.., "zst" | "bz2" | "xz" | "lz4" | "lzo" | "snappy" | "deflate") => {
             "text that is compressed with anything but gzip"
         }
-        _ => return text_splits(file, columns),
+        _ => return Ok(None),
     };
     Err(Error::Unsupported(format!(
-        "{}: reading {foreign} is not supported. Save it as Parquet, CSV or delimited text",
+        "{}: reading {foreign} is not supported. Save it as Parquet, ORC, CSV or JSON Lines",
         file.path.display()
     )))
 }

@@ -75,6 +75,7 @@ pub fn serde_class(row_format: RowFormat) -> Option<&'static str> {
         RowFormat::Undeclared => None,
         RowFormat::Delimited => Some("org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe"),
         RowFormat::Csv => Some("org.apache.hadoop.hive.serde2.OpenCSVSerde"),
+        RowFormat::Json => Some("org.apache.hadoop.hive.serde2.JsonSerDe"),
     }
 }
 

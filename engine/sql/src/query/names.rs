@@ -1,5 +1,6 @@
-//! What the names in a query mean: tables, views and functions.
+//! What the names in a query mean: tables, views, files and functions.
 
+use std::collections::hash_map;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, SchemaRef};
@@ -17,13 +18,15 @@ use datafusion::logical_expr::{
 };
 use datafusion::sql::planner::SqlToRel;
 use datafusion::sql::sqlparser::ast;
+use tenon_hiveql::BY_PATH;
 use tenon_storage::TableName;
 
 use super::Planner;
 use crate::catalog::{Entry, Kind, View};
 use crate::diagnose::{planning_error, unknown};
 use crate::error::invalid;
-use crate::external::ExternalTable;
+use crate::external::{ExternalTable, FilesByPath};
+use crate::files::local_path;
 use crate::plan::StoredTable;
 use crate::settings::LENIENT;
 use crate::{Error, hive};
@@ -55,6 +58,9 @@ impl Names<'_> {
         if reference.catalog().is_some() {
             invalid!("{reference} has too many parts: a table's name is database.table");
         }
+        if reference.schema() == Some(BY_PATH) {
+            return self.files(reference.table());
+        }
         let name = TableName::new(reference.schema().unwrap_or(self.database), reference.table());
         if let Some(provider) = self.planner.providers.borrow().get(&name) {
             return Ok(provider.clone());
@@ -75,6 +81,22 @@ impl Names<'_> {
         };
         self.planner.providers.borrow_mut().insert(name, provider.clone());
         Ok(provider)
+    }
+
+    fn files(&self, path: &str) -> Result<Arc<dyn TableProvider>, Error> {
+        if !self.views.is_empty() && local_path(path)?.is_relative() {
+            invalid!("a view is read from any folder, so give it the absolute path of {path}");
+        }
+        let (name, context) =
+            (TableName { database: BY_PATH.into(), table: path.into() }, self.planner.context);
+        Ok(match self.planner.providers.borrow_mut().entry(name) {
+            hash_map::Entry::Occupied(known) => known.get().clone(),
+            hash_map::Entry::Vacant(new) => {
+                let lenient = context.settings.is_on(&LENIENT);
+                let files = FilesByPath::open(path, lenient, context.activity.engine())?;
+                new.insert(Arc::new(files)).clone()
+            }
+        })
     }
 
     fn expand(&self, entry: &Entry, view: &View) -> Result<LogicalPlan, Error> {

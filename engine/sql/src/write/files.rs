@@ -56,7 +56,8 @@ impl FolderWriter {
     ) -> Result<Self> {
         let (definition, folder) = (external.definition(), external.folder());
         let (whole, stored) = (definition.schema(), definition.columns.len());
-        let format = folder.format.with(write.table.details.text_format(&definition.properties)?);
+        let text = write.table.details.text_format(&definition.properties)?;
+        let format = folder.format.for_writing(text)?;
         let stage =
             Stage::new(&folder.path, Arc::new(Schema::new(&whole.fields()[..stored])), format);
         let mut arrangement = Arrangement::of(&definition.layout, definition);

@@ -326,7 +326,7 @@ impl DirectoryWrite {
         details.set_row_format(&target.storage);
         let kind = target.storage.file_format.as_ref();
         let kind = kind.map_or(Ok(FolderFormat::Text), FolderFormat::of)?;
-        let format = kind.with(details.text_format(&Default::default())?);
+        let format = kind.for_writing(details.text_format(&Default::default())?)?;
         Ok(Self { path, format, schema: Arc::new(Schema::empty()) })
     }
 

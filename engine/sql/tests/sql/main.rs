@@ -2,6 +2,7 @@
 
 mod differential;
 mod fixture;
+mod foreign;
 mod limits;
 mod names;
 mod overlaps;

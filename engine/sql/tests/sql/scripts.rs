@@ -3,6 +3,7 @@
 //! `{dir}` is the file's temporary folder, and the warehouse is `{dir}/warehouse`. A record may
 //! hold several statements. As a `query`, a statement with no rows gives its report. A row of
 //! only empty cells prints `(blank)`. `SLT=word` runs only the files whose names contain the word.
+//! `{foreign}` is the folder of files that other programs wrote.
 
 use std::path::Path;
 
@@ -10,7 +11,7 @@ use async_trait::async_trait;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
 use tenon_sql::{Error, Session};
 
-use crate::fixture;
+use crate::{fixture, foreign};
 
 struct Connection(Session);
 
@@ -42,6 +43,7 @@ async fn run_file(path: &Path) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let script = std::fs::read_to_string(path).unwrap();
     let script = script.replace("{dir}", folder.path().to_str().unwrap());
+    let script = script.replace("{foreign}", foreign::FOLDER);
     let connect = || async { Ok(Connection(fixture::open(folder.path(), Default::default()))) };
     let mut runner = Runner::new(connect);
     runner.with_validator(same_words);

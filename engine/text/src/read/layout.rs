@@ -2,6 +2,7 @@
 
 use std::iter::once;
 
+use super::header::Header;
 use super::source::Source;
 use super::tokenize::{Dialect, Record, Records};
 use crate::columns::{FileColumns, Positions};
@@ -15,7 +16,7 @@ const SAMPLE_BYTES: usize = 64 << 10;
 const SAMPLE_BYTES_MAX: usize = 4 << 20;
 
 /// The header is among this many rows.
-const HEADER_ROWS_MAX: usize = 50;
+pub(super) const HEADER_ROWS_MAX: usize = 50;
 
 /// The separators that people use.
 pub(super) const SEPARATORS: [u8; 5] = *b",;\t|\x01";
@@ -41,12 +42,17 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn of(source: &Source, extension: &str, columns: &FileColumns) -> Result<Self> {
+    /// `text` is the file's [`first_lines`].
+    pub fn of(
+        text: String,
+        terminator: u8,
+        extension: &str,
+        columns: &FileColumns,
+    ) -> Result<Self> {
         let format = &columns.table.options.text;
-        let (text, terminator) = first_lines(source, format.terminator)?;
         let sampler = Sampler { text, terminator, columns, format };
         let layout =
-            sampler.layout(extension).map_err(|error| error.within(source.file.path.display()))?;
+            sampler.layout(extension).map_err(|error| error.within(columns.path.display()))?;
         let sample = sampler.sample(layout.dialect);
         let first_row =
             sample.rows_after(layout.skipped_lines).first().map(|row| sample.block.values(row));
@@ -60,7 +66,7 @@ impl Layout {
 }
 
 /// The first whole lines, and what ends them: old Macs use a carriage return alone.
-fn first_lines(source: &Source, declared: u8) -> Result<(String, u8)> {
+pub(super) fn first_lines(source: &Source, declared: u8) -> Result<(String, u8)> {
     let (mut input, mut bytes) = (source.after_lines(0, declared)?.0, Vec::new());
     let mut is_all = false;
     while !is_all && !bytes.contains(&declared) && bytes.len() < SAMPLE_BYTES_MAX {
@@ -80,12 +86,31 @@ struct Sampler<'a> {
 }
 
 /// The first lines as one dialect reads them, less the blank rows.
-struct Sample {
-    dialect: Dialect,
-    block: Records,
+pub(super) struct Sample {
+    pub dialect: Dialect,
+    pub block: Records,
 }
 
 impl Sample {
+    pub fn new(text: &str, dialect: Dialect, null_text: &str) -> Self {
+        let mut block = Records::default();
+        block.text = text.into();
+        // The reader reports a stray quote, with its line. Here the rows before it are enough.
+        let _ = block.tokenize(dialect, null_text);
+        let mut records = std::mem::take(&mut block.records);
+        records.retain(|record| {
+            dialect.quote.is_none() && block.fields(record).len() > 1 || !block.is_blank(record)
+        });
+        block.records = records;
+        Self { dialect, block }
+    }
+
+    /// How many lines there are up to the end of a row, whose values may have several.
+    pub fn lines_through(&self, record: &Record) -> usize {
+        let bytes = self.block.values(record).into_iter().flat_map(str::bytes);
+        self.line(record) + 1 + bytes.filter(|byte| *byte == self.dialect.terminator).count()
+    }
+
     /// The line on which a row starts, from 0.
     fn line(&self, record: &Record) -> usize {
         self.block.lines_before(record.offset as usize, self.dialect.terminator)
@@ -115,13 +140,16 @@ impl Sampler<'_> {
         let (format, options) = (self.format, &self.columns.table.options);
         let is_strict_load = options.purpose == Purpose::Load && !options.lenient;
         if let [0, 1..=255, 0, 1..=255, ..] | [1..=255, 0, 1..=255, 0, ..] = self.text.as_bytes()
-            && is_strict_load
+            && (is_strict_load || options.purpose == Purpose::Undeclared)
             && format.separator != 0
         {
             return Err(Error::invalid(
                 "the text looks like UTF-16 with no byte order mark. Save it as UTF-8, or set the \
                  table property 'serialization.encoding' to 'UTF-16LE' or 'UTF-16BE'",
             ));
+        }
+        if options.purpose == Purpose::Undeclared {
+            return self.by_own_header(extension);
         }
         let usual = match (format.row_format, extension) {
             (RowFormat::Csv, _) => {
@@ -146,6 +174,18 @@ impl Sampler<'_> {
                 dialect => self.with_spelling(self.in_order(dialect)),
             },
         })
+    }
+
+    fn by_own_header(&self, extension: &str) -> Result<Layout> {
+        let Header { dialect, skipped_lines, names } =
+            Header::of(&self.text, self.terminator, extension);
+        let (width, in_order) = (names.len(), self.in_order(dialect));
+        if names.is_empty() {
+            return Ok(in_order);
+        }
+        let positions = self.columns.by_name(&Vec::from_iter(names.iter().map(String::as_str)))?;
+        let layout = Layout { skipped_lines, positions, width, padded_width: width, ..in_order };
+        Ok(if dialect.quote.is_some() { self.with_spelling(layout) } else { layout })
     }
 
     /// CSV if a header names every column, and otherwise what the table declares.
@@ -178,16 +218,7 @@ impl Sampler<'_> {
     }
 
     fn sample(&self, dialect: Dialect) -> Sample {
-        let mut block = Records::default();
-        block.text.clone_from(&self.text);
-        // The reader reports a stray quote, with its line. Here the rows before it are enough.
-        let _ = block.tokenize(dialect, &self.format.null_text);
-        let mut records = std::mem::take(&mut block.records);
-        records.retain(|record| {
-            dialect.quote.is_none() && block.fields(record).len() > 1 || !block.is_blank(record)
-        });
-        block.records = records;
-        Sample { dialect, block }
+        Sample::new(&self.text, dialect, &self.format.null_text)
     }
 
     fn hive_text(&self) -> Layout {
@@ -287,8 +318,6 @@ impl Sampler<'_> {
         let (titles, header) = (&sample.block.records[..at], &sample.block.records[at]);
         let mut names = sample.block.values(header);
         let line = sample.line(header) + 1;
-        let inner_lines =
-            names.iter().flat_map(|name| name.bytes()).filter(|b| *b == self.terminator).count();
         while names.pop_if(|name| name.trim().is_empty()).is_some() {}
         let positions = self
             .columns
@@ -297,7 +326,7 @@ impl Sampler<'_> {
         let layout = Layout {
             dialect: sample.dialect,
             rules: Rules::HiveText,
-            skipped_lines: (line + inner_lines).max(self.format.header_lines.unwrap_or(0)),
+            skipped_lines: sample.lines_through(header).max(self.format.header_lines.unwrap_or(0)),
             positions,
             width: names.len(),
             padded_width: names.len(),

@@ -9,11 +9,16 @@ use flate2::read::MultiGzDecoder;
 
 use super::tokenize::{Dialect, Records, StrayQuote, occurrences};
 use crate::error::{Error, Result};
-use crate::file::DataFile;
-use crate::format::ROW_BYTES_MAX;
+use crate::file::{DataFile, name_of};
+use crate::format::{ROW_BYTES_MAX, TextFormat};
 
 /// A block and its fields stay in the processor's cache while each column is parsed.
 const BLOCK_BYTES: usize = if cfg!(any(test, fuzzing)) { 100 } else { 512 << 10 };
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// Enough of a file to tell gzip and the byte order marks.
+const HEAD_BYTES: u64 = 3;
 
 type Input = Box<dyn Read + Send>;
 
@@ -26,6 +31,14 @@ pub(super) struct Source {
 }
 
 impl Source {
+    /// A file's source, and its first few bytes.
+    pub fn of(file: &DataFile, encoding: Option<&'static Encoding>) -> Result<(Self, Vec<u8>)> {
+        let mut head = Vec::new();
+        file.open()?.take(HEAD_BYTES).read_to_end(&mut head).map_err(Error::io(&file.path))?;
+        let is_gzip = head.starts_with(&GZIP_MAGIC) || name_of(&file.path).ends_with(".gz");
+        Ok((Self { file: file.clone(), is_gzip, encoding }, head))
+    }
+
     /// The text after the first `lines` lines, and the length of those.
     pub fn after_lines(&self, lines: usize, terminator: u8) -> Result<(Input, u64)> {
         let file = self.file.open()?;
@@ -91,6 +104,11 @@ pub(super) struct Syntax {
 }
 
 impl Syntax {
+    pub fn new(source: Source, dialect: Dialect, format: &TextFormat, lenient: bool) -> Self {
+        let (null_text, footer_lines) = (format.null_text.clone(), format.footer_lines);
+        Self { source, dialect, null_text, footer_lines, lenient }
+    }
+
     /// All of the file after its first lines.
     pub fn after_lines(&self, lines: usize) -> Result<Blocks> {
         let (input, _) = self.source.after_lines(lines, self.dialect.terminator)?;
@@ -148,7 +166,7 @@ impl Blocks {
     }
 
     /// Makes the block's text the next whole lines, but never those that may be the footer.
-    fn fill(&mut self) -> Result<bool> {
+    pub fn fill(&mut self) -> Result<bool> {
         if self.is_last {
             return Ok(false);
         }
@@ -205,6 +223,15 @@ impl Blocks {
                 ),
             };
         Err(self.error_at(offset, Error::invalid(problem)))
+    }
+
+    /// The lines of the block's text, each with its offset.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &str)> {
+        let (text, mut start) = (&self.block.text, 0);
+        memchr::memchr_iter(self.syntax.dialect.terminator, text.as_bytes()).map(move |end| {
+            let offset = std::mem::replace(&mut start, end + 1);
+            (offset, &text[offset..end])
+        })
     }
 
     /// Whether a record of the block is the first line of its file.

@@ -1,5 +1,7 @@
 //! Tests that read and write real files.
 
+mod describe;
+mod json;
 mod read;
 
 use std::sync::Arc;
@@ -21,11 +23,16 @@ fn text_format(row_format: RowFormat, properties: &[(&str, &str)]) -> TextFormat
     TextFormat::new(row_format, properties.iter().copied()).unwrap()
 }
 
-fn batches(name: &str, content: &[u8], options: &ReadOptions) -> Result<Vec<RecordBatch>> {
+/// A file, which lasts as long as its folder.
+fn saved(name: &str, content: &[u8]) -> (tempfile::TempDir, DataFile) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     std::fs::write(&path, content).unwrap();
-    let file = DataFile::new(&path, &path.metadata().unwrap());
+    (folder, DataFile::new(&path, &path.metadata().unwrap()))
+}
+
+fn batches(name: &str, content: &[u8], options: &ReadOptions) -> Result<Vec<RecordBatch>> {
+    let (_folder, file) = saved(name, content);
     let columns = FileColumns::new(Arc::new(Table::new(options)?), &file)?;
     text_splits(&file, columns)?.iter().flat_map(Split::read).collect()
 }

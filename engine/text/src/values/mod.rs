@@ -3,6 +3,7 @@
 mod calendar;
 mod convert;
 mod digits;
+mod guess;
 mod misfit;
 mod number;
 mod parse;
@@ -13,6 +14,7 @@ pub(crate) mod tests;
 mod type_names;
 
 pub use convert::convert;
+pub use guess::Guess;
 pub use misfit::Misfit;
 pub use parse::{Rules, parse, parse_value};
 pub use print::Printer;

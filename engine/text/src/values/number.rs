@@ -7,7 +7,7 @@ use super::digits;
 use super::misfit::{Fit, Problem};
 
 /// The most digits that a decimal has.
-const DIGITS_MAX: u32 = 38;
+pub(super) const DIGITS_MAX: u32 = 38;
 
 /// Reads an integer of any width. Hive cuts `1.9` to 1.
 #[inline(always)]
@@ -35,7 +35,7 @@ fn integer_with_fraction<T: TryFrom<i64>>(text: &str) -> Fit<T> {
 }
 
 /// Whether a plain number is negative, and its digits before and after the point.
-fn split_digits(text: &str) -> Result<(bool, &str, &str), Problem> {
+pub(super) fn split_digits(text: &str) -> Result<(bool, &str, &str), Problem> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let whole_len = unsigned.bytes().take_while(u8::is_ascii_digit).count();
     let (whole, rest) = unsigned.split_at(whole_len);

@@ -32,6 +32,7 @@ fn remote_paths_and_transactional_tables_are_refused() {
         folder_with(&[("t/delta_0000001_0000001_0000/bucket_00000", ""), ("u/base_2024/x", "")]);
     assert_fails(names(&folder, "t"), &["ACID"]);
     assert_fails(names(&folder, "t/*/bucket*"), &["ACID"]);
+    assert_fails(names(&folder_with(&[("metadata/v1.metadata.json", "")]), ""), &["Iceberg"]);
     assert_eq!(names(&folder, "u").unwrap(), ["u/base_2024/x"]);
 }
 

@@ -1,6 +1,7 @@
 //! Tests that read and write real files.
 
 mod discover;
+mod orc;
 mod parquet;
 mod write;
 

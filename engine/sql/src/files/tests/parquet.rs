@@ -54,7 +54,7 @@ fn mismatches_and_truncation_are_errors() {
     let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]);
     let nested =
         parquet(vec![("zip", Arc::new(lists)), ("id", Arc::new(Int32Array::from(vec![4])))]);
-    assert_fails(load("a", &nested, &scan), &["column zip is an array"]);
+    assert_fails(load("a", &nested, &scan), &["column zip is an ARRAY"]);
     assert_eq!(
         load("a", &nested, &ReadOptions { lenient: true, ..table("id int") }).unwrap(),
         ["4"]

@@ -49,7 +49,8 @@ pub(super) fn title(plan: &dyn ExecutionPlan) -> Option<String> {
             "PlaceholderRowExec" => "One row".into(),
             "EmptyExec" => "No rows".into(),
             _ => (displayable(plan).one_line().to_string().trim())
-                .replace("DataSourceExec: table=", "Scan the folder of "),
+                .replace("DataSourceExec: table=", "Scan the folder of ")
+                .replace("DataSourceExec: path=", "Scan "),
         }
     };
     Some(tidy(&title))
