@@ -27,7 +27,9 @@ mod error;
 mod header;
 mod keywords;
 mod lexer;
+mod parameters;
 mod parser;
+mod quote;
 mod rewrite;
 mod script;
 mod statement;
@@ -38,7 +40,9 @@ pub use annotations::{Annotations, Sample, SampleKey, take_annotations};
 pub use error::{Error, Result, byte_range};
 pub use header::{Header, column_name};
 pub use keywords::KEYWORDS;
+pub use parameters::{Parameter, Parameters};
 pub use parser::{BY_PATH, CHAIN_MAX, NESTING_MAX};
+pub use quote::{backticked, escaped, quoted};
 pub use rewrite::MERGED;
 pub use script::{Source, is_complete, split};
 pub use statement::*;
@@ -53,4 +57,9 @@ pub fn parse(text: &str) -> Result<Statement> {
 /// enclosing query could refer to.
 pub fn parse_view(text: &str) -> Result<Query> {
     parser::view(&variables::Expanded::verbatim(text))
+}
+
+/// Parses `table` or `database.table`.
+pub fn parse_table_name(text: &str) -> Result<TableName> {
+    parser::table_name(&variables::Expanded::verbatim(text))
 }

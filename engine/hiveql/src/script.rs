@@ -3,17 +3,18 @@
 use std::ops::Range;
 
 use crate::variables::Expanded;
-use crate::{Error, Namespace, Result, Statement, parser};
+use crate::{Error, Namespace, Parameters, Result, Statement, parser};
 
 /// How much of a long line is shown on each side of an error's start.
 const CONTEXT_CHARS: usize = 60;
 
 /// One statement of a script, not yet parsed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Source<'a> {
     script: &'a str,
     offset: usize,
     text: &'a str,
+    parameters: Option<&'a Parameters>,
 }
 
 impl<'a> Source<'a> {
@@ -32,10 +33,19 @@ impl<'a> Source<'a> {
         line_number(self.script, self.offset)
     }
 
+    /// The statement with values for its `?` or `:name` placeholders.
+    pub fn bind(self, parameters: &'a Parameters) -> Self {
+        Self { parameters: Some(parameters), ..self }
+    }
+
     /// Substitutes variables, then parses. Call it just before the statement runs, since the one
     /// before may set a variable. Errors and spans refer to [`text`](Self::text).
     pub fn parse(&self, lookup: impl Fn(Namespace, &str) -> Option<String>) -> Result<Statement> {
-        parser::statement(&Expanded::new(self.text, &lookup)?)
+        let expanded = Expanded::new(self.text, &lookup)?;
+        parser::statement(&match self.parameters {
+            Some(parameters) => parameters.bind(expanded)?,
+            None => expanded,
+        })
     }
 
     /// Shows an error in this statement: its place in the script, the cause and the likely fix.
@@ -81,7 +91,12 @@ fn width(text: &str) -> usize {
 
 /// The statements of a script, in order. Empty ones are left out, and the last needs no `;`.
 pub fn split(script: &str) -> Vec<Source<'_>> {
-    let source = |range: Range<usize>| Source { script, offset: range.start, text: &script[range] };
+    let source = |range: Range<usize>| Source {
+        script,
+        offset: range.start,
+        text: &script[range],
+        parameters: None,
+    };
     let (ended, unfinished) = scan(script);
     ended.into_iter().chain(unfinished).map(source).collect()
 }

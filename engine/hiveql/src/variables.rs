@@ -43,11 +43,13 @@ pub(crate) struct Expanded<'a> {
     pub text: Cow<'a, str>,
     /// For each substitution in order, the bytes of `text` and the bytes that they replace.
     edits: Vec<(Range<usize>, Range<usize>)>,
+    /// What the edits were made to, if that is not the user's own text.
+    earlier: Option<Box<Self>>,
 }
 
 impl<'a> Expanded<'a> {
     pub fn verbatim(text: &'a str) -> Self {
-        Self { text: text.into(), edits: vec![] }
+        Self { text: text.into(), edits: vec![], earlier: None }
     }
 
     /// As in Hive, this works inside strings too, and leaves a variable that is not set as it is.
@@ -83,7 +85,27 @@ impl<'a> Expanded<'a> {
         if edits.is_empty() {
             return Ok(Self::verbatim(original));
         }
-        Ok(Self { text: (text + &original[copied..]).into(), edits })
+        Ok(Self { text: (text + &original[copied..]).into(), edits, earlier: None })
+    }
+
+    /// Substitutes again, for each of these ranges of the text in turn.
+    pub fn replace(self, replacements: Vec<(Range<usize>, String)>) -> Self {
+        if replacements.is_empty() {
+            return self;
+        }
+        let (mut text, mut edits, mut copied) = (String::new(), vec![], 0);
+        for (old, new) in replacements {
+            text += &self.text[copied..old.start];
+            copied = old.end;
+            edits.push((text.len()..text.len() + new.len(), old));
+            text += &new;
+        }
+        Self { text: (text + &self.text[copied..]).into(), edits, earlier: Some(Box::new(self)) }
+    }
+
+    /// An error in the text, moved to what the user wrote.
+    pub fn locate(&self, error: Error) -> Error {
+        Error { range: self.original(error.range.clone()), ..error }
     }
 
     /// The bytes as the user wrote them that gave these bytes of the text.
@@ -97,7 +119,11 @@ impl<'a> Expanded<'a> {
             }
         };
         let start = locate(range.start).start;
-        start..if range.is_empty() { start } else { locate(range.end - 1).end }
+        let range = start..if range.is_empty() { start } else { locate(range.end - 1).end };
+        match &self.earlier {
+            Some(earlier) => earlier.original(range),
+            None => range,
+        }
     }
 }
 

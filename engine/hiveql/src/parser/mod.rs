@@ -33,7 +33,7 @@ pub use path::BY_PATH;
 use crate::keywords::nearest;
 use crate::lexer::{self, Kind, Token};
 use crate::variables::Expanded;
-use crate::{Error, Query, Result, Statement};
+use crate::{Error, Query, Result, Statement, TableName};
 
 /// How deeply parentheses, calls, `CASE`s and subqueries may nest. A subquery takes two levels.
 pub const NESTING_MAX: usize = 100;
@@ -59,11 +59,15 @@ pub(crate) fn statement(source: &Expanded) -> Result<Statement> {
         Some(command) => Ok(command),
         None => Parser::new(source)?.whole(Parser::statement),
     };
-    parse().map_err(|error| Error { range: source.original(error.range.clone()), ..error })
+    parse().map_err(|error| source.locate(error))
 }
 
 pub(crate) fn view(source: &Expanded) -> Result<Query> {
     Parser::new(source)?.whole(Parser::stored_query)
+}
+
+pub(crate) fn table_name(source: &Expanded) -> Result<TableName> {
+    Parser::new(source)?.whole(Parser::table_name)
 }
 
 struct Parser<'a> {

@@ -1,6 +1,7 @@
 //! The parser, through its public interface.
 
 mod errors;
+mod parameters;
 mod queries;
 mod robustness;
 mod scripts;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use tenon_hiveql::{backticked, quoted};
 use tenon_storage::{Column, TableDefinition, TableName};
 
 use crate::catalog::{Entry, Kind};
@@ -86,26 +87,4 @@ fn properties(keyword: &str, properties: &BTreeMap<String, String>) -> Option<St
 
 fn listed(items: impl Iterator<Item = String>) -> String {
     format!("(\n  {})", Vec::from_iter(items).join(",\n  "))
-}
-
-fn backticked(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
-
-/// A string literal. `${` is escaped too, so that no variable is substituted into it.
-fn quoted(text: &str) -> String {
-    format!("'{}'", escaped(text).replace('\'', "\\'").replace("${", "\\044{"))
-}
-
-/// Text with no tab, line break or other control character, as a string literal would spell it.
-pub fn escaped(text: &str) -> String {
-    let escape = |character: char| match character {
-        '\\' => "\\\\".into(),
-        '\t' => "\\t".into(),
-        '\n' => "\\n".into(),
-        '\r' => "\\r".into(),
-        _ if character.is_ascii_control() => format!("\\{:03o}", character as u32),
-        _ => character.to_string(),
-    };
-    text.chars().map(escape).collect()
 }

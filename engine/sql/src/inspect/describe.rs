@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use tenon_hiveql::{Describe, Detail};
+use tenon_hiveql::{Describe, Detail, escaped};
 use tenon_storage::{Column, Statistics, Value};
 
-use super::declaration::{escaped, name_of, serde_class};
+use super::declaration::{name_of, serde_class};
 use super::size::{sizes, totals};
 use crate::Result;
 use crate::catalog::partition::{self, text_of};

@@ -6,10 +6,10 @@ use std::time::UNIX_EPOCH;
 
 use arrow::array::{ArrayRef, Int64Array};
 use regex::{Regex, RegexBuilder};
-use tenon_hiveql::{Listing, PartitionSpec, Show};
+use tenon_hiveql::{Listing, PartitionSpec, Show, escaped};
 use tenon_storage::{ColumnType, TableName, Trashed, Value, Warehouse};
 
-use super::declaration::{create_statement, escaped};
+use super::declaration::create_statement;
 use crate::catalog::Entry;
 use crate::catalog::partition::PartitionFilter;
 use crate::ddl::existing;

@@ -122,6 +122,6 @@ pub(super) fn rearrangement(
 fn quoted(name: &str) -> String {
     match name.chars().all(|c| c == '_' || c.is_ascii_alphanumeric()) {
         true => name.into(),
-        false => format!("`{}`", name.replace('`', "``")),
+        false => tenon_hiveql::backticked(name),
     }
 }
