@@ -15,16 +15,18 @@ use crate::error::{invalid, reword};
 use crate::files::{absolute_path, list_folder};
 use crate::query::LazyState;
 use crate::session::Context;
-use crate::write::{Target, fill, plan_for};
+use crate::write::{Incoming, Target, fill, plan_for};
 use crate::{Error, Result, settings};
 
 /// Holds the files of EXTERNAL tables that have no LOCATION, apart from any folder that DROP removes.
 const EXTERNAL_FOLDER: &str = "_external";
 
+/// The new table holds its query's rows or else the `incoming` ones, from the moment it exists.
 pub fn create_table(
     context: &mut Context,
     datafusion: &mut LazyState,
     create: CreateTable,
+    incoming: Option<Incoming>,
 ) -> Result<()> {
     let name = context.catalog.qualify(&create.table);
     context.catalog.require_database(&name.database)?;
@@ -38,6 +40,10 @@ pub fn create_table(
         (false, _) => {}
     }
 
+    let target_in = |staged: &StagedTable, context: &Context, columns: &[String]| {
+        let table = Entry::new(name.clone(), staged.table(), create.temporary)?;
+        Target::of_new_table(context, table, columns)
+    };
     let staged = match &create.body {
         TableBody::Query { query, .. } => {
             let planner = datafusion.planner(context)?;
@@ -45,15 +51,22 @@ pub fn create_table(
             let new = NewTable::declare(context, &create, Some(&query))?;
             new.check_empty()?;
             let staged = new.stage(context, create.temporary)?;
-            let table = Entry::new(name.clone(), staged.table(), create.temporary)?;
             let names =
                 query.schema().fields().iter().map(|field| column_name(field.name()).into());
-            let mut target = Target::of_new_table(context, table, &Vec::from_iter(names))?;
+            let mut target = target_in(&staged, context, &Vec::from_iter(names))?;
             let rows = plan_for(&planner, &mut target, query)?;
             fill(target, &rows, context.activity)?.commit(context.activity)?;
             staged
         }
-        _ => NewTable::declare(context, &create, None)?.stage(context, create.temporary)?,
+        _ => {
+            let staged =
+                NewTable::declare(context, &create, None)?.stage(context, create.temporary)?;
+            if let Some(rows) = incoming {
+                let target = target_in(&staged, context, &rows.names())?;
+                rows.write(target, context.activity)?;
+            }
+            staged
+        }
     };
     if create.temporary {
         context.catalog.add_temporary(name, staged);

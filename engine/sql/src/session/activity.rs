@@ -40,6 +40,11 @@ impl Control {
         lock(&self.0).upgrade().map(|activity| *lock(&activity.progress)).unwrap_or_default()
     }
 
+    /// A handle that keeps to the running statement and its rows, whatever the session runs next.
+    pub fn current(&self) -> Self {
+        Self(Arc::new(Mutex::new(lock(&self.0).clone())))
+    }
+
     pub(super) fn begin(&self, engine: Engine) -> Arc<Activity> {
         let activity = Arc::new(Activity {
             engine,

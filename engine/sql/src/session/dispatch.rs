@@ -47,7 +47,7 @@ pub fn run(
         Statement::DropDatabase { name, if_exists, cascade } => {
             ddl::drop_database(context, &name, if_exists, cascade)?;
         }
-        Statement::CreateTable(create) => ddl::create_table(context, datafusion, *create)?,
+        Statement::CreateTable(create) => ddl::create_table(context, datafusion, *create, None)?,
         Statement::AlterTable { table, change } => ddl::alter_table(context, &table, change)?,
         Statement::DropTable { table, if_exists, purge } => {
             ddl::drop_table(context, &table, if_exists, purge)?;

@@ -3,11 +3,12 @@
 mod activity;
 mod dispatch;
 mod outcome;
+mod streams;
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use tenon_hiveql::{Source, Statement};
+use tenon_hiveql::Source;
 use tenon_storage::{Engine, Options, TableName, Warehouse};
 use tokio::sync::oneshot;
 
@@ -72,7 +73,12 @@ impl Session {
         let activity = self.control.begin(self.engine.cancellable());
         let parsed = source.parse(|space, name| lock(&self.state).settings.substitute(space, name));
         let outcome = match parsed {
-            Ok(statement) => self.run_apart(statement, &activity).await,
+            Ok(statement) => {
+                self.run_apart(&activity, |context, datafusion| {
+                    dispatch::run(statement, context, datafusion)
+                })
+                .await
+            }
             Err(error) => Err(error.into()),
         };
         match outcome.map_err(|error| in_script(activity.first_error(error), source))? {
@@ -82,7 +88,11 @@ impl Session {
     }
 
     /// Statements wait for disks and locks, so each has a thread outside the runtime.
-    async fn run_apart(&self, statement: Statement, activity: &Arc<Activity>) -> Result<Outcome> {
+    async fn run_apart<T: Send + 'static>(
+        &self,
+        activity: &Arc<Activity>,
+        statement: impl FnOnce(&mut Context, &mut LazyState) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
         let abandoned = CancelOnDrop::new(activity.clone());
         let (state, activity) = (self.state.clone(), activity.clone());
@@ -92,7 +102,7 @@ impl Session {
                 catalog.use_engine(activity.engine());
                 let mut context = Context { catalog, settings, activity: &activity };
                 let _runtime = activity.runtime().enter();
-                dispatch::run(statement, &mut context, datafusion)
+                statement(&mut context, datafusion)
             };
             // Whoever hears of the end expects nothing of the statement or session to linger here.
             drop((state, activity));

@@ -9,6 +9,7 @@ mod load;
 mod multi;
 mod publish;
 mod sink;
+mod stream;
 mod target;
 mod values;
 
@@ -22,6 +23,7 @@ pub use self::load::{explain_load, load};
 pub use self::multi::{SharedInsert, multi_insert};
 pub use self::publish::restore_files;
 pub use self::sink::Sink;
+pub use self::stream::Incoming;
 pub use self::target::Target;
 use crate::Result;
 use crate::query::{Physical, Planner, unordered};
