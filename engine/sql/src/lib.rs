@@ -1,6 +1,7 @@
 //! HiveQL over Tenon's tables, planned on DataFusion.
 //!
 //! A [`Session`] runs the statements of a script one at a time, as Hive's command line does.
+//! [`with_planner`] and [`Database`] bring the tables to a DataFusion context of your own instead.
 //!
 //! ```
 //! use futures::TryStreamExt;
@@ -22,6 +23,7 @@
 mod catalog;
 mod ddl;
 mod diagnose;
+mod embed;
 mod error;
 mod external;
 mod files;
@@ -33,6 +35,7 @@ mod session;
 mod settings;
 mod write;
 
+pub use embed::{Database, with_planner};
 pub use error::{Error, Result};
 pub use inspect::Checked;
 pub use session::{Control, Outcome, Progress, Report, Rows, Session, Written};

@@ -65,9 +65,9 @@ pub struct PlanSettings {
 }
 
 /// Gives a session Tenon's planners.
-pub fn configure(builder: SessionStateBuilder) -> SessionStateBuilder {
+pub fn configure(mut builder: SessionStateBuilder) -> SessionStateBuilder {
+    builder.relation_planners().get_or_insert_default().insert(0, Arc::new(relations::Annotated));
     builder
-        .with_relation_planners(vec![Arc::new(relations::Annotated)])
         .with_analyzer_rule(Arc::new(subqueries::SpellOutTests))
         .with_analyzer_rule(Arc::new(set_operations::CountCopies))
         .with_query_planner(Arc::new(claim::Planner))

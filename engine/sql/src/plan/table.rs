@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, internal_err};
+use datafusion::common::{Result, plan_err};
 use datafusion::datasource::DefaultTableSource;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
@@ -53,7 +53,10 @@ impl TableProvider for StoredTable {
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        internal_err!("{} can be read only through Tenon's query planner", self.0.table().name())
+        let name = self.0.table().name();
+        plan_err!(
+            "{name} needs Tenon's query planner: build the session with tenon_sql::with_planner"
+        )
     }
 }
 

@@ -8,8 +8,13 @@ mod random;
 mod tables;
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
+use datafusion::execution::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
+use tenon_sql::{Database, with_planner};
+use tenon_storage::{Options, Warehouse};
 
 use self::queries::Query;
 use self::random::Random;
@@ -37,17 +42,28 @@ async fn plain_rows(plain: &SessionContext, sql: &str) -> Vec<Vec<String>> {
     rows
 }
 
+/// A plain context in which unqualified names are Tenon's tables.
+fn embedding(folder: &Path, options: Options) -> SessionContext {
+    let warehouse = Warehouse::open(folder.join("warehouse"), options).unwrap();
+    let state = with_planner(SessionStateBuilder::new().with_default_features(), &warehouse);
+    let context = SessionContext::new_with_state(state.build());
+    let tables = Arc::new(Database::new(&warehouse, "default").unwrap());
+    context.catalog("datafusion").unwrap().register_schema("public", tables).unwrap();
+    context
+}
+
 /// Runs one seed's queries on every strategy that takes them, and counts the joins.
 async fn compare(seed: u64, joins: &mut BTreeMap<&str, u64>) {
     let mut random = Random(seed);
     let tables = Tables::new(&mut random);
-    let (_folder, mut session) = fixture::fresh(tables.options.clone());
+    let (folder, mut session) = fixture::fresh(tables.options.clone());
     let script = tables.script.join(";\n");
     fixture::output(&mut session, &script).await;
     let plain = SessionContext::new_with_config(SessionConfig::new().with_target_partitions(1));
     for statement in &tables.plain_script {
         plain_rows(&plain, statement).await;
     }
+    let embedded = embedding(folder.path(), tables.options.clone());
 
     for _ in 0..QUERIES_PER_SEED {
         let query = Query::new(&mut random, &tables);
@@ -59,6 +75,15 @@ async fn compare(seed: u64, joins: &mut BTreeMap<&str, u64>) {
         };
         plain_rows(&plain, &format!("CREATE OR REPLACE TABLE q AS {}", query.plain_source)).await;
         let expected = comparable(plain_rows(&plain, &query.plain_top).await);
+        let mut own = plain_rows(&embedded, &query.plain_source).await;
+        let mut theirs = plain_rows(&plain, "SELECT * FROM q").await;
+        own.sort();
+        theirs.sort();
+        assert!(
+            own == theirs,
+            "TENON_SEED={seed}, in a context of one's own: {}",
+            query.plain_source
+        );
         for strategy in &STRATEGIES[..if query.has_join { STRATEGIES.len() } else { 1 }] {
             session.set("tenon.join.strategy", strategy).unwrap();
             let rows = match fixture::run(&mut session, &query.sql).await {
