@@ -99,6 +99,11 @@ pub enum Tool {
         /// A .tenon file
         file: PathBuf,
     },
+    /// Prints a script that makes a shell complete this command's options
+    Completions {
+        /// The shell that the script is for
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,7 +1,8 @@
-//! `tenon check` and `tenon inspect`.
+//! `tenon check`, `tenon inspect` and `tenon completions`.
 
 use std::path::Path;
 
+use clap::CommandFactory;
 use tenon_sql::Session;
 use tokio::runtime::Handle;
 
@@ -15,6 +16,11 @@ pub fn run(tool: &Tool, session: &Session, arguments: &Arguments) -> Result<()> 
     match tool {
         Tool::Check { tables } => check(session, tables, &output, arguments.silent),
         Tool::Inspect { file } => inspect(session, file, output, arguments.silent),
+        Tool::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "tenon", &mut script);
+            String::from_utf8_lossy(&script).lines().try_for_each(|line| output.print_line(line))
+        }
     }
 }
 

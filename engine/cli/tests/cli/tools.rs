@@ -115,3 +115,18 @@ fn a_copy_of_a_warehouse_is_whole_and_apart() {
     assert_eq!(in_copy(everything), "4\n1\n4\ngone\n");
     place.run(&["--warehouse", "copy", "check"]).rows();
 }
+
+#[test]
+fn bash_completes_options_and_their_values() {
+    let place = Place::new();
+    place.write("completions", place.run(&["completions", "bash"]).rows());
+    let complete = |before: &str, begun: &str| {
+        let script = format!(
+            ". ./completions; COMP_WORDS=(tenon {before} {begun}); COMP_CWORD=2
+             _tenon tenon {begun} {before}; echo ${{COMPREPLY[@]}}"
+        );
+        place.program("bash").args(["-c", &script]).output().unwrap().stdout
+    };
+    assert_eq!(complete("-S", "--wareh"), b"--warehouse\n");
+    assert_eq!(complete("--format", "js"), b"json\n");
+}
