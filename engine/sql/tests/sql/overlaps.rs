@@ -1,7 +1,9 @@
 //! Statements of two sessions that overlap, on tables of every format.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use tempfile::TempDir;
@@ -64,6 +66,13 @@ async fn a_file_that_is_replaced_behind_a_tables_back_is_never_read_as_the_old_o
     }
 }
 
+/// Whether someone is waiting for this file's lock.
+fn is_awaited(file: &std::fs::File) -> bool {
+    let inode = format!(":{} ", file.metadata().unwrap().ino());
+    let locks = std::fs::read_to_string("/proc/locks").unwrap();
+    locks.lines().any(|lock| lock.contains("->") && lock.contains(&inode))
+}
+
 /// Runs a script while an overwrite of partition 1 from itself has read its rows and not committed.
 async fn overwrite_across(storage: &str, script: &str) -> (Result<(), String>, String) {
     let (folder, mut slow, mut other) = table(storage).await;
@@ -71,12 +80,11 @@ async fn overwrite_across(storage: &str, script: &str) -> (Result<(), String>, S
     output(&mut slow, "CREATE TABLE gate (k BIGINT)").await;
     let gate = std::fs::File::open(folder.path().join("warehouse/gate")).unwrap();
     gate.lock_shared().unwrap();
-    let control = slow.control();
     let statement = "FROM (SELECT k FROM t WHERE p = 1) source INSERT INTO gate SELECT k
                      INSERT OVERWRITE TABLE t PARTITION (p = 1) SELECT k * 10";
     let overwrite = tokio::spawn(async move { run(&mut slow, statement).await });
-    while control.progress().rows < 2 {
-        tokio::task::yield_now().await;
+    while !is_awaited(&gate) && !overwrite.is_finished() {
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
     output(&mut other, script).await;
     gate.unlock().unwrap();
