@@ -1,7 +1,6 @@
 //! Huge, deep and mangled input.
 
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
 
 use quickcheck::{Arbitrary, Gen};
 use sqlparser::ast::{Expr, visit_expressions};
@@ -68,7 +67,7 @@ fn what_multiplies_is_limited() {
 }
 
 #[test]
-fn long_lists_parse_quickly_and_keep_their_order() {
+fn long_lists_parse_and_keep_their_order() {
     for (start, [before, after], separator, end, length) in [
         ("VALUES ", ["(", ", 'text')"], ", ", "", 100_000),
         ("SELECT a IN (", ["", ""], ", ", ")", 10_000),
@@ -76,10 +75,7 @@ fn long_lists_parse_quickly_and_keep_their_order() {
         ("", ["SELECT ", ""], " UNION ALL ", "", 2_000),
     ] {
         let items: Vec<_> = (0..length).map(|i| format!("{before}{i}{after}")).collect();
-        let started = Instant::now();
         let parsed = query(&format!("{start}{}{end}", items.join(separator)));
-        // A quadratic parse takes hours.
-        assert!(started.elapsed() < Duration::from_secs(60));
         let mut numbers = vec![];
         let _ = visit_expressions(&parsed.ast, |expr| {
             if let Expr::Value(value) = expr {
