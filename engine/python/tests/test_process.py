@@ -18,6 +18,14 @@ ENDLESS = "FROM range(0, 9000000000000000000)"
 SILENT = f"SELECT sum(value % 7) AS k {ENDLESS}"
 
 
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A process that a script starts in the background ignores the signal."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def interrupted(call):
     """Presses Ctrl-C from a Python thread, which can run only if the call releases the GIL."""
     timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
