@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, BinaryViewArray};
 use arrow_buffer::{Buffer, NullBuffer};
+use arrow_data::MAX_INLINE_VIEW_LEN;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
@@ -19,8 +20,6 @@ use crate::wire::{Put, Reader};
 
 /// After this many values, a chunk that has hardly repeated itself is given up.
 pub(crate) const TRIAL_VALUES: usize = 4096;
-/// Arrow keeps strings up to this long inside their views.
-const INLINE_BYTES: u32 = 12;
 const NULL_CODE: u32 = u32::MAX;
 
 pub(crate) struct Dictionary {
@@ -35,7 +34,7 @@ impl Dictionary {
         let most_entries = DICTIONARY_ENTRIES_MAX.min(values.div_ceil(2));
         let (views, hasher) = (strings.views(), FixedState::default());
         let hash = |row: usize| match views[row] as u32 {
-            ..=INLINE_BYTES => hasher.hash_one(views[row]),
+            ..=MAX_INLINE_VIEW_LEN => hasher.hash_one(views[row]),
             _ => hasher.hash_one(strings.value(row)),
         };
         // Each distinct value's view, first row and code.
@@ -46,7 +45,7 @@ impl Dictionary {
             let view = views[row];
             let same = |(known, first, _): &(u128, u32, u32)| {
                 *known == view
-                    || (view as u32 > INLINE_BYTES
+                    || (view as u32 > MAX_INLINE_VIEW_LEN
                         && *known as u64 == view as u64
                         && strings.value(*first as usize) == strings.value(row))
             };

@@ -10,19 +10,18 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::ByteViewType;
 use arrow_array::{ArrayRef, BinaryViewArray, GenericByteViewArray, StringViewArray};
 use arrow_buffer::{Buffer, NullBuffer};
+use arrow_data::MAX_INLINE_VIEW_LEN;
 
 use crate::error::{Result, ensure};
 use crate::{ColumnType, VectorLevel};
 
-const INLINE_BYTES: usize = 12;
-
 /// For each length up to the first that is not inline, the bytes of a view that hold the string's
 /// first bytes, and those that hold its length and offset.
-static MASKS: [[u128; 2]; INLINE_BYTES + 2] = {
+static MASKS: [[u128; 2]; MAX_INLINE_VIEW_LEN as usize + 2] = {
     const WORD: u128 = u32::MAX as u128;
-    let mut masks = [[WORD << 32, WORD | WORD << 96]; INLINE_BYTES + 2];
+    let mut masks = [[WORD << 32, WORD | WORD << 96]; MAX_INLINE_VIEW_LEN as usize + 2];
     let mut length = 0;
-    while length <= INLINE_BYTES {
+    while length <= MAX_INLINE_VIEW_LEN as usize {
         masks[length] = [((1 << (8 * length)) - 1) << 32, WORD];
         length += 1;
     }
@@ -118,7 +117,7 @@ fn view(data: &[u8], span: Range<usize>) -> u128 {
 /// Real text has lengths on both sides of the inline limit, so masks choose the form, not a branch.
 #[inline(always)]
 fn write_view(head: &[u8; 16], start: u32, length: u32, out: &mut MaybeUninit<u128>) {
-    let [text_mask, number_mask] = &MASKS[(length as usize).min(INLINE_BYTES + 1)];
+    let [text_mask, number_mask] = &MASKS[(length as usize).min(MAX_INLINE_VIEW_LEN as usize + 1)];
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 processor has SSE2, and each pointer is to 16 bytes.
     unsafe {

@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, BinaryViewArray, BooleanArray, BooleanBufferBuilder};
+use arrow::array::{
+    Array, BinaryViewArray, BooleanArray, BooleanBufferBuilder, MAX_INLINE_VIEW_LEN,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
@@ -12,8 +14,6 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
 use tenon_storage::as_binary;
 
 use crate::hive::kernel;
-
-const INLINE_BYTES: u32 = 12;
 
 /// The expression with each `=` and `<>` between text columns replaced.
 pub(super) fn with_quick_equality(expr: Expr, schema: &DFSchema) -> Result<Expr> {
@@ -41,7 +41,8 @@ fn equal(left: &BinaryViewArray, right: &BinaryViewArray) -> BooleanArray {
     let (mut long, mut count) = (vec![0u32; rows + 1], 0);
     // The low half of a view is the length and the first four bytes.
     let may_be_equal = BooleanBuffer::collect_bool(rows, |row| {
-        let (same_start, is_long) = (a[row] as u64 == b[row] as u64, a[row] as u32 > INLINE_BYTES);
+        let (same_start, is_long) =
+            (a[row] as u64 == b[row] as u64, a[row] as u32 > MAX_INLINE_VIEW_LEN);
         long[count] = row as u32;
         count += usize::from(same_start & is_long);
         same_start & (is_long | (a[row] == b[row]))

@@ -5,7 +5,7 @@
 
 use std::hint::select_unpredictable;
 
-use arrow::array::{Array, ArrayRef, BinaryViewArray};
+use arrow::array::{Array, ArrayRef, BinaryViewArray, MAX_INLINE_VIEW_LEN};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use tenon_format::{ColumnType, Times, as_binary, copy_padded};
 
@@ -16,8 +16,6 @@ use crate::{Result, Selection};
 /// A slot is a length and a string of under this many bytes. All are copied as this many, which
 /// takes no call and no branch.
 pub(super) const SLOT_BYTES_MAX: usize = 32;
-/// Arrow keeps strings up to this long inside their views.
-const INLINE_BYTES: usize = 12;
 
 pub(super) enum Kept {
     Array(ArrayRef),
@@ -104,7 +102,7 @@ fn in_slots(strings: &BinaryViewArray, rows: &[u32]) -> Option<(Strings, usize)>
         let length = view as u32 as usize;
         // Real text has lengths on both sides of the inline limit.
         let (source, start) = select_unpredictable(
-            length <= INLINE_BYTES,
+            length <= MAX_INLINE_VIEW_LEN as usize,
             (0, size_of::<u128>() * row + size_of::<u32>()),
             (1 + (view >> 64) as u32 as usize, (view >> 96) as usize),
         );
