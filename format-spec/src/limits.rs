@@ -7,7 +7,7 @@ pub const PAGE_BYTES_TARGET: usize = 1 << 20;
 /// Bytes in one STRING or BINARY value.
 pub const VALUE_BYTES_MAX: usize = 64 << 20;
 /// Bytes in a page or a codebook, stored or decompressed.
-pub const PAGE_BYTES_MAX: usize = VALUE_BYTES_MAX + 2 * PAGE_BYTES_TARGET;
+pub(crate) const PAGE_BYTES_MAX: usize = VALUE_BYTES_MAX + 2 * PAGE_BYTES_TARGET;
 /// Entries in a dictionary.
 pub const DICTIONARY_ENTRIES_MAX: usize = 65_535;
 /// Bytes of a string kept as a minimum or maximum.
@@ -17,4 +17,4 @@ pub const COLUMNS_MAX: usize = 10_000;
 /// Buckets in a table.
 pub const BUCKETS_MAX: u32 = 65_536;
 /// Bytes in a footer.
-pub const FOOTER_BYTES_MAX: usize = 1 << 30;
+pub(crate) const FOOTER_BYTES_MAX: usize = 1 << 30;

@@ -27,7 +27,7 @@ enum Level {
 
 impl VectorLevel {
     /// No vector instructions.
-    pub const SCALAR: Self = Self(Level::Scalar);
+    const SCALAR: Self = Self(Level::Scalar);
 
     /// The highest level here, or the lower one that `TENON_VECTOR_LEVEL` names.
     pub fn best() -> Self {

@@ -12,9 +12,9 @@ use super::misfit::{Misfit, Problem};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spelling {
     /// Whether `1,5` is one and a half, and `1.500` fifteen hundred.
-    pub decimal_comma: Option<bool>,
+    pub(crate) decimal_comma: Option<bool>,
     /// Whether `03/04/2024` is in April.
-    pub day_first: Option<bool>,
+    pub(crate) day_first: Option<bool>,
 }
 
 impl Spelling {
