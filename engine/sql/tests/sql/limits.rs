@@ -64,3 +64,13 @@ async fn many_small_partitions_join_group_and_compact() {
     let drop = format!("ALTER TABLE t DROP {evens}, PARTITION (p > 5); SHOW PARTITIONS t");
     assert_eq!(output(&mut session, &drop).await, "p=1\np=3\np=5");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn views_nest_a_hundred_deep() {
+    let (_folder, mut session) = fresh(Default::default());
+    let view = |at: usize| format!("CREATE VIEW v{} AS SELECT k + 1 AS k FROM v{at}", at + 1);
+    let script = format!("CREATE TABLE v0 AS SELECT 0 AS k; {}", list(100, "; ", view));
+    assert_eq!(output(&mut session, &format!("{script}; SELECT k FROM v100")).await, "100");
+    let error = run(&mut session, &format!("{}; SELECT k FROM v101", view(100))).await.unwrap_err();
+    assert!(error.to_string().contains("views nest more than 100 deep"), "{error}");
+}
