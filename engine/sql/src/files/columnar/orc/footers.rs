@@ -14,7 +14,7 @@ use orc_rust::proto::r#type::Kind;
 use orc_rust::proto::{CompressionKind, Footer, PostScript, StripeFooter, Type};
 use orc_rust::reader::ChunkReader;
 use orc_rust::reader::metadata::{FileMetadata, read_metadata};
-use orc_rust::schema::DataType as OrcType;
+use orc_rust::schema::{DataType as OrcType, RootDataType};
 use orc_rust::stripe::StripeMetadata;
 use prost::Message;
 
@@ -109,21 +109,37 @@ fn require(holds: bool, otherwise: &'static str) -> io::Result<()> {
     if holds { Ok(()) } else { Err(io::Error::other(otherwise)) }
 }
 
-/// The library makes a [`Compression`] only from a whole file, so it is shown an empty one.
+/// A file's types with integers for timestamps, so that a read gives their seconds alone.
+pub(super) fn with_seconds_for_times(types: &[Type]) -> io::Result<RootDataType> {
+    let retyped = types.iter().map(|of| match of.kind() {
+        Kind::Timestamp | Kind::TimestampInstant => of_kind(Kind::Long),
+        _ => of.clone(),
+    });
+    Ok(empty_file(retyped.collect(), &PostScript::default())?.root_data_type().clone())
+}
+
 fn compression_of(postscript: &PostScript) -> io::Result<Option<Compression>> {
-    let types = vec![Type { kind: Some(Kind::Struct.into()), ..Type::default() }];
-    let is_compressed = postscript.compression() != CompressionKind::None;
+    Ok(empty_file(vec![of_kind(Kind::Struct)], postscript)?.compression())
+}
+
+fn of_kind(kind: Kind) -> Type {
+    Type { kind: Some(kind.into()), ..Type::default() }
+}
+
+/// The library makes types and a [`Compression`] only from a whole file.
+fn empty_file(types: Vec<Type>, like: &PostScript) -> io::Result<FileMetadata> {
+    let is_compressed = like.compression() != CompressionKind::None;
     let footer = encode(&Footer { types, ..Footer::default() }, is_compressed);
     let postscript = PostScript {
         footer_length: Some(footer.len() as u64),
         metadata_length: Some(0),
-        compression: postscript.compression,
-        compression_block_size: postscript.compression_block_size,
+        compression: like.compression,
+        compression_block_size: like.compression_block_size,
         ..PostScript::default()
     };
     let length = vec![postscript.encoded_len() as u8];
     let mut empty = Bytes::from([footer, postscript.encode_to_vec(), length].concat());
-    Ok(read_metadata(&mut empty).map_err(io::Error::other)?.compression())
+    read_metadata(&mut empty).map_err(io::Error::other)
 }
 
 fn decode<M: Message + Default>(stored: Bytes, compression: Option<Compression>) -> io::Result<M> {

@@ -9,14 +9,14 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Fields, Schema};
 use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::projection::ProjectionMask;
-use orc_rust::proto::{CalendarKind, Footer};
+use orc_rust::proto::{CalendarKind, Footer, Type};
 use orc_rust::reader::metadata::FileMetadata;
-use orc_rust::schema::{DataType as OrcType, NamedColumn};
-use orc_rust::stripe::Stripe;
+use orc_rust::schema::{DataType as OrcType, NamedColumn, RootDataType};
+use orc_rust::stripe::{Stripe, StripeMetadata};
 use tenon_format::ColumnType;
 use tenon_text::{Batches, DataFile, Error, Result};
 
-use self::footers::Bounded;
+use self::footers::{Bounded, with_seconds_for_times};
 use self::times::{NANOSECONDS, Times};
 use super::Format::Orc;
 use super::{Columnar, lost_nanoseconds};
@@ -33,6 +33,7 @@ const JAVA_WRITER: u32 = 0;
 pub(super) struct OrcFile {
     file: DataFile,
     metadata: FileMetadata,
+    types: Vec<Type>,
     fields: Fields,
     is_from_java: bool,
     is_julian: bool,
@@ -49,7 +50,27 @@ impl OrcFile {
             CalendarKind::UnknownCalendar => is_from_java,
             calendar => calendar == CalendarKind::JulianGregorian,
         };
-        Ok(Self { file, metadata, fields, is_from_java, is_julian })
+        Ok(Self { file, metadata, types: footer.types, fields, is_from_java, is_julian })
+    }
+
+    /// Decodes some columns of a stripe as the types that `root` gives them.
+    fn decode(
+        &self,
+        bytes: &mut Bounded,
+        root: &RootDataType,
+        stripe: &StripeMetadata,
+        selected: &[usize],
+    ) -> Result<NaiveStripeDecoder> {
+        let columns = selected.iter().map(|at| &root.children()[*at]);
+        let fields = columns.clone().map(|column| match column.data_type().to_arrow_data_type() {
+            DataType::Timestamp(..) => Field::new(column.name(), NANOSECONDS, true),
+            other => Field::new(column.name(), other, true),
+        });
+        let schema = Arc::new(Schema::new(Fields::from_iter(fields)));
+        let mask = ProjectionMask::roots(root, columns.map(|it| it.data_type().column_index()));
+        Stripe::new(bytes, &self.metadata, &root.project(&mask), stripe)
+            .and_then(|stripe| NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS))
+            .map_err(Orc.damaged(&self.file.path))
     }
 }
 
@@ -71,27 +92,30 @@ impl Columnar for OrcFile {
         let times = types.iter().map(|of| Times::of(of, zone.as_deref(), self, stripe));
         let times: Vec<_> = times.collect::<Result<_>>()?;
 
-        let decoded = selected.iter().zip(&times).map(|(at, times)| match times {
-            Some(_) => Field::new(self.fields[*at].name(), NANOSECONDS, true),
-            None => {
-                let column = &root.children()[*at];
-                Field::new(column.name(), column.data_type().to_arrow_data_type(), true)
+        let batches = self.decode(&mut bytes, root, stripe, selected)?;
+        let needs_seconds =
+            |times: &Option<Times>| times.as_ref().is_some_and(Times::needs_seconds);
+        let early = selected.iter().zip(&times).filter(|(_, times)| needs_seconds(times));
+        let mut seconds = match &Vec::from_iter(early.map(|(at, _)| *at))[..] {
+            [] => None,
+            early => {
+                let root = with_seconds_for_times(&self.types).map_err(Orc.damaged(&path))?;
+                Some(self.decode(&mut bytes, &root, stripe, early)?)
             }
-        });
-        let schema = Arc::new(Schema::new(Fields::from_iter(decoded)));
-        let mask = ProjectionMask::roots(root, types.iter().map(|of| of.column_index()));
-        let batches = Stripe::new(&mut bytes, &self.metadata, &root.project(&mask), stripe)
-            .and_then(|stripe| NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS))
-            .map_err(Orc.damaged(&path))?;
+        };
         Ok(Box::new(batches.map(move |batch| {
             let batch = batch.map_err(Orc.damaged(&path))?;
             if times.is_empty() {
                 return Ok(batch);
             }
+            let seconds = seconds.as_mut().and_then(Iterator::next).transpose();
+            let seconds = seconds.map_err(Orc.damaged(&path))?;
+            let mut seconds = seconds.iter().flat_map(RecordBatch::columns);
             let columns = batch.schema_ref().fields().iter().zip(batch.columns()).zip(&times);
             let columns = columns.map(|((field, array), times)| {
+                let seconds = needs_seconds(times).then(|| seconds.next()).flatten();
                 let array = match times {
-                    Some(times) => times.microseconds(array, lenient),
+                    Some(times) => times.microseconds(array, seconds, lenient),
                     None => Some(array.clone()),
                 };
                 Ok((field.name(), array.ok_or_else(|| lost_nanoseconds(&path, field.name()))?))
