@@ -121,7 +121,8 @@ impl ColumnType {
             Arrow::Float64 => Self::Double,
             Arrow::Decimal32(precision, scale)
             | Arrow::Decimal64(precision, scale)
-            | Arrow::Decimal128(precision, scale) => {
+            | Arrow::Decimal128(precision, scale)
+            | Arrow::Decimal256(precision, scale) => {
                 let (precision, scale) = (*precision, u8::try_from(*scale).ok()?);
                 Self::Decimal { precision, scale }.checked().ok()?
             }
@@ -132,6 +133,7 @@ impl ColumnType {
             Arrow::Date32 | Arrow::Date64 => Self::Date,
             Arrow::Timestamp(..) => Self::Timestamp,
             Arrow::Dictionary(_, values) => Self::of_data_type(values)?,
+            Arrow::RunEndEncoded(_, values) => Self::of_data_type(values.data_type())?,
             _ => return None,
         })
     }

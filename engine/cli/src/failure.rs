@@ -69,7 +69,8 @@ impl From<Error> for Failure {
 /// Keeps a panic's place for one plain line, instead of printing its message and backtrace.
 pub fn record_panics() {
     panic::set_hook(Box::new(|panic| {
-        if let (Some(place), Ok(mut first)) = (panic.location(), PANIC_PLACE.lock()) {
+        let fault = panic.location().filter(|_| !tenon_sql::is_panic_handled());
+        if let (Some(place), Ok(mut first)) = (fault, PANIC_PLACE.lock()) {
             let file = Path::new(place.file()).file_stem().unwrap_or_default();
             first.get_or_insert(format!("{}:{}", file.display(), place.line()));
         }

@@ -37,8 +37,10 @@ pub fn add_exceptions(module: &Bound<PyModule>) -> PyResult<()> {
 pub fn count_panics() {
     let print = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        PANICS.fetch_add(1, Ordering::SeqCst);
-        print(panic);
+        if !tenon_sql::is_panic_handled() {
+            PANICS.fetch_add(1, Ordering::SeqCst);
+            print(panic);
+        }
     }));
 }
 

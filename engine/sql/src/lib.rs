@@ -37,6 +37,7 @@ mod write;
 
 pub use embed::{Database, with_planner};
 pub use error::{Error, Result};
+pub use files::is_panic_handled;
 pub use inspect::Checked;
 pub use session::{Control, Outcome, Progress, Report, Rows, Session, Written};
 pub use tenon_text::Printer;

@@ -58,6 +58,26 @@ impl Table {
     pub fn tolerates_other_columns(&self) -> bool {
         self.options.lenient || self.options.purpose != Purpose::Load
     }
+
+    /// What two names must have in common to match, strictest first.
+    fn name_keys(&self) -> &'static [fn(&str) -> String] {
+        match self.options.purpose {
+            // Each name has a column of its own, so a likeness could only find another's.
+            Purpose::Undeclared => &[undeclared_name],
+            Purpose::Load | Purpose::Scan => &[
+                |name| name.trim().to_lowercase(),
+                |name| name.trim().to_lowercase().replace([' ', '_', '-', '.', ':'], ""),
+            ],
+        }
+    }
+}
+
+/// A file's name for a column as a table may spell it, for [`Purpose::Undeclared`].
+pub fn undeclared_name(name: &str) -> String {
+    match name.trim() {
+        "" => "_".into(),
+        name => name.to_lowercase().replace(['.', ':'], "_"),
+    }
 }
 
 /// For each of the table's columns, its position among a file's columns.
@@ -111,8 +131,7 @@ impl FileColumns {
     pub(crate) fn find(&self, names: &[&str]) -> Positions {
         let mut positions = vec![None; self.table.columns.len()];
         let mut is_taken = vec![false; names.len()];
-        for ignored in [&[][..], &[' ', '_', '-', '.', ':']] {
-            let key = |name: &str| name.trim().to_lowercase().replace(ignored, "");
+        for key in self.table.name_keys() {
             let free = (0..names.len()).rev().filter(|at| !is_taken[*at]);
             let mut free: HashMap<_, _> = free.map(|at| (key(names[at]), at)).collect();
             for (position, column) in positions.iter_mut().zip(&self.table.columns) {
@@ -124,18 +143,19 @@ impl FileColumns {
     }
 
     /// Finds the columns among a file's names. It is an error if they do not match the table's.
-    pub fn by_name(&self, names: &[&str]) -> Result<Positions> {
+    pub(crate) fn by_name(&self, names: &[&str]) -> Result<Positions> {
         let positions = self.find(names);
         let used: HashSet<_> = positions.iter().flatten().collect();
         let unused = (0..names.len()).filter(|at| !used.contains(at));
-        let unknown: Vec<_> =
-            unused.map(|at| names[at].trim()).filter(|name| !name.is_empty()).collect();
+        let mut unknown = Vec::from_iter(unused.map(|at| names[at].trim()));
         let own: HashSet<_> = self.table.columns.iter().map(|column| &column.name).collect();
-        if let Some(twice) = unknown.iter().find(|name| own.contains(&name.to_lowercase())) {
+        let mut keys = unknown.iter().map(|name| self.table.name_keys()[0](name));
+        if let Some(twice) = keys.find(|key| own.contains(key)) {
             return Err(Error::invalid(format!(
                 "two columns are named {twice}. Rename or remove one"
             )));
         }
+        unknown.retain(|name| !name.is_empty());
         let is_tolerated =
             self.table.tolerates_other_columns() && positions.iter().any(Option::is_some);
         let first_partition = positions.len() - self.table.options.partition_columns;
@@ -168,8 +188,8 @@ impl FileColumns {
         Ok(positions)
     }
 
-    /// Like [`by_name`](Self::by_name), but `_col0`, `_col1` and so on are the table's columns in
-    /// order. Old versions of Hive write no other names.
+    /// Finds the columns among a file's names, where `_col0`, `_col1` and so on are the table's
+    /// columns in order: old versions of Hive write no others. Names that do not match are an error.
     pub fn by_name_or_number(&self, names: &[&str]) -> Result<Positions> {
         let is_numbered = names.iter().enumerate().all(|(at, name)| *name == format!("_col{at}"));
         if !is_numbered || self.find(names).iter().any(Option::is_some) {

@@ -16,14 +16,15 @@ use crate::values::Printer;
 const OTHER_NULL_FIX: &str = "Choose another text with NULL DEFINED AS";
 
 /// A file that starts with one of these is not read as plain text: the byte order marks, and the
-/// magic of gzip, zip, Parquet and SequenceFile.
-const SIGNATURES: [&[u8]; 7] = [
+/// magic of gzip, zip, Parquet, Arrow and SequenceFile.
+const SIGNATURES: [&[u8]; 8] = [
     b"\xef\xbb\xbf",
     b"\xff\xfe",
     b"\xfe\xff",
     b"\x1f\x8b",
     b"PK\x03\x04",
     b"PAR1\x15",
+    b"ARROW1\0",
     b"SEQ\x06",
 ];
 

@@ -25,7 +25,7 @@ mod read;
 mod tests;
 mod values;
 
-pub use columns::{Column, FileColumns, Positions, Table};
+pub use columns::{Column, FileColumns, Positions, Table, undeclared_name};
 pub use encode::TextEncoder;
 pub use error::{Error, Result};
 pub use file::{Batches, DataFile, Keeper, Split, name_of};

@@ -41,7 +41,7 @@ pub struct ReadOptions {
     pub purpose: Purpose,
     /// The setting `tenon.text.lenient`.
     pub lenient: bool,
-    /// Counts the rows of CSV that are skipped because they have separators but no values.
+    /// Counts the skipped rows of CSV that have no values, but could be rows of NULLs.
     pub empty_rows: Arc<AtomicU64>,
 }
 

@@ -1,6 +1,6 @@
 //! Files that a query names by their path, as a table whose columns they give themselves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
@@ -9,8 +9,8 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::error::Result as DataFusionResult;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use tenon_storage::{Column, Engine, Partition};
-use tenon_text::{Described, Guess};
+use tenon_storage::{Column, ColumnType, Engine, Partition};
+use tenon_text::{Described, Guess, undeclared_name};
 
 use super::scan::{FileScan, prune, pruning_filters};
 use crate::catalog::FolderFormat;
@@ -33,9 +33,10 @@ impl FilesByPath {
     pub fn open(path: &str, lenient: bool, engine: &Engine) -> Result<Self> {
         let files = find_files(path)?;
         let described = engine.map(files.iter().collect(), |file, _| {
-            Ok(describe(file, || engine.check_cancelled().is_ok()).map_err(Error::from)?)
+            Ok(describe(file, lenient, || engine.check_cancelled().is_ok()).map_err(Error::from)?)
         })?;
         engine.check_cancelled()?;
+        check_headers(&files, &described)?;
         let mut stored = merged(described.into_iter().flatten());
         if stored.is_empty() {
             invalid!("{path} is empty, so it has no columns");
@@ -69,12 +70,35 @@ impl FilesByPath {
     }
 }
 
+/// Over nothing but text, a first row looks like a header. Other files can show that it is none.
+fn check_headers(files: &[DataFile], described: &[Described]) -> Result<()> {
+    let mut headers = files.iter().zip(described).filter_map(|(file, columns)| {
+        let names = BTreeSet::from_iter(columns.iter().map(|(name, _)| undeclared_name(name)));
+        let is_doubtful = names.contains("_c0")
+            || columns.iter().all(|(_, guess)| guess.column_type() == ColumnType::String);
+        let is_csv = matches!(&*file.extension(), "csv" | "tsv") && !names.is_empty();
+        is_csv.then_some((file.path.display(), names, is_doubtful))
+    });
+    let Some((first, usual, is_first_doubtful)) = headers.next() else { return Ok(()) };
+    for (other, names, is_doubtful) in headers {
+        if (is_first_doubtful || is_doubtful)
+            && !names.is_subset(&usual)
+            && !usual.is_subset(&names)
+        {
+            invalid!(
+                "{first} and {other} do not start with the same header. If they have none, declare \
+                 a table for them; if they are different tables, query each by itself"
+            );
+        }
+    }
+    Ok(())
+}
+
 /// One column for each name, spelled as a table may spell it, in the order of their coming.
 fn merged(columns: impl Iterator<Item = (String, Guess)>) -> Described {
     let (mut merged, mut places) = (Described::new(), BTreeMap::new());
-    for (name, guess) in columns.filter(|(name, _)| !name.trim().is_empty()) {
-        let name = name.trim().to_lowercase().replace(['.', ':'], "_");
-        let place = *places.entry(name).or_insert_with_key(|name| {
+    for (name, guess) in columns {
+        let place = *places.entry(undeclared_name(&name)).or_insert_with_key(|name| {
             merged.push((name.clone(), Guess::default()));
             merged.len() - 1
         });
@@ -98,10 +122,16 @@ fn folder_columns(files: &[DataFile]) -> Result<Described> {
             );
         }
         for (guess, (_, value)) in guesses.iter_mut().zip(&file.partition) {
-            guess.merge(value.as_deref().map(Guess::of).unwrap_or_default());
+            guess.merge(value.as_deref().map(folder_guess).unwrap_or_default());
         }
     }
     Ok(first.into_iter().zip(guesses).collect())
+}
+
+/// Fractions stay text, or else `version=1.1` and `version=1.10` would be one partition.
+fn folder_guess(value: &str) -> Guess {
+    let guess = Guess::of(value);
+    if guess.column_type() == ColumnType::Double { ColumnType::String.into() } else { guess }
 }
 
 #[async_trait]

@@ -10,6 +10,7 @@ mod read;
 mod tests;
 mod write;
 
+pub use columnar::is_panic_handled;
 pub use discover::{absolute_path, find_files, list_folder, local_path};
 pub use publish::{
     Publication, Staging, confirm, link_or_copy, move_to_loaded, replaceable_files, sync,

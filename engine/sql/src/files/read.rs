@@ -41,10 +41,10 @@ fn split_file(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
 }
 
 /// The columns of a file that no table describes. Text is read to its end, while `goes_on`.
-pub fn describe(file: &DataFile, goes_on: impl Fn() -> bool) -> Result<Described> {
+pub fn describe(file: &DataFile, lenient: bool, goes_on: impl Fn() -> bool) -> Result<Described> {
     match format_of(file, false)? {
         Some(format) => format.describe(file),
-        None => describe_text(file, goes_on),
+        None => describe_text(file, lenient, goes_on),
     }
 }
 
@@ -65,7 +65,10 @@ fn format_of(file: &DataFile, expects_orc: bool) -> Result<Option<Format>> {
         }
         // Hive leaves a file of no bytes for an empty bucket.
         ([_, ..], ..) if expects_orc => return Ok(Some(Format::Orc)),
-        ([b'O', b'b', b'j', 1, ..], _, "avro") => "Avro",
+        // Avro's header goes on with a count, and a key that starts with `avro.`.
+        ([b'O', b'b', b'j', 1, ..], _, "avro")
+        | ([b'O', b'b', b'j', 1, ..0x20, ..0x20, b'a', b'v'], ..) => "Avro",
+        (b"ARROW1\0\0", ..) => "an Arrow or Feather file",
         ([b'S', b'E', b'Q', 6, ..], ..) => "a SequenceFile",
         ([b'P', b'K', 3, 4, ..], ..) | (.., "xls") => "a zip archive or a spreadsheet",
         (.., "zst" | "bz2" | "xz" | "lz4" | "lzo" | "snappy" | "deflate") => {

@@ -7,6 +7,7 @@ mod describe;
 mod header;
 mod json;
 mod layout;
+mod margins;
 mod ranges;
 mod rows;
 mod source;

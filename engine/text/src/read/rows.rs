@@ -14,6 +14,7 @@ use crate::columns::{Column, FileColumns};
 use crate::error::{Error, Result};
 use crate::file::Batches;
 use crate::format::{RowFormat, can_be_empty};
+use crate::options::Purpose;
 use crate::values::{Misfit, Rules, Spelling, parse};
 
 const QUOTES_FIX: &str = "Quotes are plain text in Hive's delimited format: to read CSV, leave out ROW FORMAT \
@@ -34,7 +35,19 @@ impl RowReader {
     }
 
     pub fn read(self: Arc<Self>, mut blocks: Blocks) -> Batches {
-        Box::new(std::iter::from_fn(move || self.next_batch(&mut blocks).transpose()))
+        Box::new(std::iter::from_fn(move || {
+            self.next_batch(&mut blocks).map_err(|error| self.advised(error)).transpose()
+        }))
+    }
+
+    /// Errors tell of a table's types and properties, which a query by path has no place for.
+    fn advised(&self, error: Error) -> Error {
+        match error {
+            Error::Invalid(message) if self.is_undeclared() => Error::Invalid(format!(
+                "{message}. To give types or properties, declare a table and LOAD DATA into it"
+            )),
+            other => other,
+        }
     }
 
     fn next_batch(&self, blocks: &mut Blocks) -> Result<Option<RecordBatch>> {
@@ -58,16 +71,22 @@ impl RowReader {
         self.layout.dialect.quote.is_some()
     }
 
+    fn is_undeclared(&self) -> bool {
+        self.columns.table.options.purpose == Purpose::Undeclared
+    }
+
     fn is_lenient(&self) -> bool {
         self.columns.table.options.lenient
     }
 
-    /// In Hive's text an empty line is a row where it can be a whole one, or on request.
+    /// In Hive's text an empty line is a row where it can be a whole one, or on request. In CSV
+    /// of one column, it is how Polars and DuckDB write NULL.
     fn is_no_row(&self, block: &Records, row: &Record) -> bool {
-        let may_be_blank = self.is_csv()
+        let is_one_column = self.layout.width == 1;
+        let may_be_blank = self.is_csv() && !(is_one_column && self.is_undeclared())
             || block.fields(row).len() == 1 && self.layout.width > 1 && !self.is_lenient();
         let is_blank = may_be_blank && block.is_blank(row);
-        if is_blank && block.fields(row).len() > 1 {
+        if is_blank && (is_one_column || block.fields(row).len() > 1) {
             self.columns.table.options.empty_rows.fetch_add(1, Ordering::Relaxed);
         }
         is_blank

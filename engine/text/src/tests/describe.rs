@@ -2,12 +2,17 @@ use super::*;
 
 /// A file's columns as `"id bigint, name string"`, and then its rows.
 fn explore(name: &str, text: &str) -> Vec<String> {
+    try_exploring(name, text, false).unwrap()
+}
+
+fn try_exploring(name: &str, text: &str, lenient: bool) -> Result<Vec<String>> {
     let (_folder, file) = saved(name, text.as_bytes());
-    let columns = describe_text(&file, || true).unwrap().into_iter();
-    let columns = columns.map(|(name, guess)| format!("{name} {}", guess.column_type()));
+    let columns = describe_text(&file, lenient, || true)?.into_iter();
+    let columns =
+        columns.map(|(name, guess)| format!("{} {}", undeclared_name(&name), guess.column_type()));
     let columns = Vec::from_iter(columns).join(", ");
-    let options = ReadOptions { purpose: Purpose::Undeclared, ..table(&columns) };
-    [vec![columns], load(name, text, &options).unwrap()].concat()
+    let options = ReadOptions { purpose: Purpose::Undeclared, lenient, ..table(&columns) };
+    Ok([vec![columns], load(name, text, &options)?].concat())
 }
 
 #[test]
@@ -54,4 +59,61 @@ fn json_has_a_column_for_every_key() {
     let text = "{\"id\":1,\"zip\":\"12\"}\n{\"day\":\"2024-01-31\",\"tags\":[1],\"id\":null}\n";
     let columns = "id bigint, zip string, day date, tags string";
     assert_eq!(explore("a", text), [columns, "1|12|NULL|NULL", "NULL|NULL|2024-01-31|[1]"]);
+}
+
+#[test]
+fn what_data_frames_write_keeps_its_rows_and_types() {
+    assert_eq!(explore("a.csv", "x\n1\n\n3\n"), ["x bigint", "1", "NULL", "3"]);
+    assert_eq!(
+        explore("a.csv", "x\ninf\n-inf\nnan\n"),
+        ["x double", "Infinity", "-Infinity", "NaN"]
+    );
+    assert_eq!(explore("a.csv", "tags\na|b\nc|d\n"), ["tags string", "a|b", "c|d"]);
+    assert_eq!(explore("a.csv", "tags\na;1\nc;2\n"), ["tags string", "a;1", "c;2"]);
+    for text in ["sep=;\na;b\n1;2\n", "a,b,\n1,2,\n"] {
+        assert_eq!(explore("a.csv", text), ["a bigint, b bigint", "1|2"]);
+    }
+    let ambiguous = try_exploring("a.csv", "a;b\n1.500;x\n", false);
+    assert_fails(ambiguous, &["'1.500' is ambiguous", "declare a table"]);
+}
+
+#[test]
+fn each_name_has_its_own_column() {
+    let keys = "{\"ab\":1}\n{\"a.b\":2,\"\":3}\n";
+    assert_eq!(explore("a", keys), ["ab bigint, a_b bigint, _ bigint", "1|NULL|NULL", "NULL|2|3"]);
+    let options = ReadOptions { purpose: Purpose::Undeclared, ..table("a_b bigint") };
+    assert_fails(load("a.csv", "a.b,a_b\n1,2\n", &options), &["two columns are named a_b"]);
+    let endless = String::from_iter((0..=10_000).map(|key| format!("{{\"{key}\":1}}\n")));
+    assert_fails(try_exploring("a", &endless, false), &["line 10001", "10000 different keys"]);
+}
+
+#[test]
+fn units_and_totals_are_not_taken_for_rows() {
+    let long = format!("name,n\n{}Grand total:,200\n\n", "a,2\n".repeat(100));
+    for (text, cause) in [
+        ("id,n\n1,5\n2,7\nTotal,\n", "the last row, with 'Total', looks like totals"),
+        ("id,name,n\n1,a,0.1\n2,b,0.2\nYhteensä,,0.3\n", "'Yhteensä', looks like totals"),
+        (&long, "'Grand total:', looks like totals"),
+        ("name,n\n,kg\na,5\nb,7\n", "the row under the header, with 'kg', looks like units"),
+        ("Who,,Sales\nid,name,n\n1,a,5\n", "with 'id', looks like units or names"),
+    ] {
+        assert_fails(try_exploring("a.csv", text, false), &["a.csv", cause]);
+        assert_eq!(try_exploring("a.csv", text, true).unwrap().len(), text.trim().lines().count());
+    }
+}
+
+#[test]
+fn an_odd_first_or_last_row_is_still_a_row() {
+    for rows in [
+        "Shell,5\nBP,7\nTotal,9",
+        "a,1\nb,2\nc,3",
+        "a,1\nb,2\n,3",
+        "1,10\n2,20\nA3,30",
+        "NA,NA\n1,2\n3,4",
+        "Bo,secret\nAl,3\nCy,4",
+        "A1,\n2,a\n3,b",
+    ] {
+        let read = explore("a.csv", &format!("k,v\n{rows}"));
+        assert_eq!(read[1..].join("\n").replace('|', ",").replace("NULL", ""), rows);
+    }
 }

@@ -58,15 +58,7 @@ pub struct Misfit {
 
 impl Misfit {
     pub(super) fn new(row: usize, value: &str, column_type: ColumnType, problem: Problem) -> Self {
-        let mut shown = String::new();
-        for (position, character) in value.chars().take(SHOWN_CHARS_MAX + 1).enumerate() {
-            match character {
-                _ if position == SHOWN_CHARS_MAX => shown.push_str("..."),
-                _ if character.is_control() => shown.extend(character.escape_default()),
-                _ => shown.push(character),
-            }
-        }
-        Self { row, shown, column_type, problem }
+        Self { row, shown: shown(value), column_type, problem }
     }
 
     /// Whether the value would fit if its file's conventions were known.
@@ -81,6 +73,19 @@ impl Misfit {
              SET tenon.text.lenient = true to have it become NULL, wrap or be cut as in Hive"
         ))
     }
+}
+
+/// A value for a message: short, and on one line.
+pub(crate) fn shown(value: &str) -> String {
+    let mut shown = String::new();
+    for (position, character) in value.chars().take(SHOWN_CHARS_MAX + 1).enumerate() {
+        match character {
+            _ if position == SHOWN_CHARS_MAX => shown.push_str("..."),
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    shown
 }
 
 impl fmt::Display for Misfit {

@@ -16,6 +16,7 @@ mod type_names;
 pub use convert::convert;
 pub use guess::Guess;
 pub use misfit::Misfit;
+pub(crate) use misfit::shown;
 pub use parse::{Rules, parse, parse_value};
 pub use print::Printer;
 pub use spelling::Spelling;

@@ -10,13 +10,15 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, Fields};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Field, Fields, Int64Type};
 use tenon_format::ColumnType;
 use tenon_text::{
-    Batches, DataFile, Described, Error, FileColumns, Guess, Positions, Result, Split, convert,
+    Batches, DataFile, Described, Error, FileColumns, Guess, Positions, Purpose, Result, Split,
+    convert,
 };
 
+pub use self::panics::is_panic_handled;
 use crate::error::reword;
 
 /// The digits of the largest unsigned 64-bit integer.
@@ -109,7 +111,7 @@ impl Reader {
     fn new(format: Format, file: Box<dyn Columnar>, columns: FileColumns) -> Result<Self> {
         let (path, fields) = (&columns.path, file.fields());
         if !columns.table.tolerates_other_columns() {
-            fields.iter().try_for_each(|field| refuse_nested(path, field))?;
+            fields.iter().try_for_each(|field| refuse_type(path, field))?;
         }
         let names = Vec::from_iter(fields.iter().map(|field| field.name().as_str()));
         let positions =
@@ -118,7 +120,7 @@ impl Reader {
             columns.table.projection.iter().filter_map(|at| positions[*at]).collect();
         selected.sort_unstable();
         selected.dedup();
-        selected.iter().try_for_each(|at| refuse_nested(path, &fields[*at]))?;
+        selected.iter().try_for_each(|at| refuse_type(path, &fields[*at]))?;
         Ok(Self { format, file, columns, positions, selected })
     }
 
@@ -138,18 +140,27 @@ impl Reader {
             if self.file.is_julian(position) {
                 array = julian::to_gregorian(array)?;
             }
-            convert(&array, &column.name, column.column_type, self.columns.table.options.lenient)
-                .map_err(|error| error.within(self.columns.path.display()))
+            let options = &self.columns.table.options;
+            let is_guessed = options.purpose == Purpose::Undeclared && !options.lenient;
+            match column.column_type {
+                ColumnType::Double if is_guessed => refuse_rounding(&array, &column.name),
+                _ => Ok(()),
+            }
+            .and_then(|()| convert(&array, &column.name, column.column_type, options.lenient))
+            .map_err(|error| error.within(self.columns.path.display()))
         })
     }
 }
 
-fn refuse_nested(path: &Path, field: &Field) -> Result<()> {
+fn refuse_type(path: &Path, field: &Field) -> Result<()> {
     let kind = match field.data_type() {
         DataType::Struct(_) => "a STRUCT",
         DataType::Map(..) => "a MAP",
         DataType::Union(..) => "a UNIONTYPE",
         other if other.is_nested() => "an ARRAY",
+        // The library would drop an interval's months, and give a period as a bare number.
+        DataType::Interval(_) => "an INTERVAL",
+        _ if field.extension_type_name() == Some("pandas.period") => "a pandas period",
         _ => return Ok(()),
     };
     let (path, name) = (path.display(), field.name());
@@ -157,6 +168,18 @@ fn refuse_nested(path: &Path, field: &Field) -> Result<()> {
         "{path}: column {name} is {kind}, which is not supported in a table or a file. Leave it \
          out, as in [INSERT INTO t] SELECT * EXCEPT (`{name}`) FROM '{path}'"
     )))
+}
+
+/// Integers become doubles when another file of their path has doubles, which nobody asked for.
+fn refuse_rounding(array: &ArrayRef, column: &str) -> Result<()> {
+    let mut integers = array.as_primitive_opt::<Int64Type>().into_iter().flatten().flatten();
+    match integers.find(|value| *value as f64 as i128 != i128::from(*value)) {
+        None => Ok(()),
+        Some(value) => Err(Error::invalid(format!(
+            "column {column} is a DOUBLE in another file, and that cannot hold {value}. Declare a \
+             table with the type that you mean, or SET tenon.text.lenient = true to round it"
+        ))),
+    }
 }
 
 fn lost_nanoseconds(path: &Path, column: &str) -> Error {

@@ -15,6 +15,7 @@ use datafusion::parquet::basic::Type as PhysicalType;
 use tenon_text::{Batches, DataFile, Result};
 
 use super::Format::Parquet;
+use super::panics::caught;
 use super::{Columnar, lost_nanoseconds};
 
 /// Batches have about this size, within the bounds on their rows.
@@ -32,7 +33,7 @@ pub(super) struct ParquetFile {
 
 impl Columnar for ParquetFile {
     fn fields(&self) -> &Fields {
-        self.declared.schema().fields()
+        self.metadata.schema().fields()
     }
 
     fn part_bytes(&self) -> Vec<u64> {
@@ -67,7 +68,12 @@ impl Columnar for ParquetFile {
 impl ParquetFile {
     pub fn open(file: DataFile) -> Result<Self> {
         let path = &file.path;
-        let declared = ArrowReaderMetadata::load(&file.open()?, ArrowReaderOptions::new())
+        let opened = file.open()?;
+        let load = |options| ArrowReaderMetadata::load(&opened, options);
+        // The library panics at an Arrow type that it lacks, such as Polars' Int128. Parquet's own
+        // types are enough to read the file.
+        let declared = caught(|| load(ArrowReaderOptions::new()))
+            .unwrap_or_else(|| load(ArrowReaderOptions::new().with_skip_arrow_metadata(true)))
             .map_err(Parquet.damaged(path))?;
         let fields = declared.schema().fields();
         let cheapest = fields.iter().enumerate().map(|(at, field)| {
