@@ -10,6 +10,7 @@ mod parameters;
 mod process;
 mod rows;
 mod session;
+mod text;
 mod wait;
 
 use pyo3::prelude::*;

@@ -23,6 +23,7 @@ use crate::failure::{Result, exception, fault, no_thread};
 use crate::parameters::parameters;
 use crate::process::OwnProcess;
 use crate::rows::{Rows, named_columns};
+use crate::text::check_text;
 use crate::wait::{STACK_BYTES, TICK, Waiter};
 
 /// What `tenon.Connection` wraps. That lets in one caller at a time.
@@ -35,6 +36,7 @@ struct Open {
     runtime: Arc<Runtime>,
 }
 
+type Input = Box<dyn RecordBatchReader + Send>;
 type Next = Option<std::result::Result<RecordBatch, ArrowError>>;
 
 /// A statement's link with the thread that waits for it.
@@ -84,15 +86,9 @@ impl Session {
         partition: PartitionSpec,
         overwrite: bool,
     ) -> PyResult<Rows> {
-        let (schema, mut data) = (data.0.schema(), data.0);
-        self.attend(
-            py,
-            || data.next(),
-            |Open { session, runtime }, caller| {
-                let rows = RecordBatchIterator::new(caller.input(), schema);
-                runtime.block_on(session.insert(table, partition, overwrite, rows)).map(report_only)
-            },
-        )
+        self.write(py, data.0, async |session, rows| {
+            session.insert(table, partition, overwrite, rows).await
+        })
     }
 
     fn create_table(
@@ -109,16 +105,9 @@ impl Session {
             sorted_by: sorted_by.into_iter().map(ascending).collect(),
             buckets,
         });
-        let (schema, mut data) = (data.0.schema(), data.0);
-        self.attend(
-            py,
-            || data.next(),
-            |Open { session, runtime }, caller| {
-                let rows = RecordBatchIterator::new(caller.input(), schema);
-                let created = session.create_table(&table, &partitioned_by, bucketing, rows);
-                runtime.block_on(created).map(report_only)
-            },
-        )
+        self.write(py, data.0, async |session, rows| {
+            session.create_table(&table, &partitioned_by, bucketing, rows).await
+        })
     }
 
     fn check_process(&self) -> PyResult<()> {
@@ -133,6 +122,21 @@ impl Session {
 impl Session {
     fn lock(&self) -> tenon_sql::Result<MutexGuard<'_, Option<Open>>> {
         Ok(self.0.get()?.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Runs a statement that takes its rows from `data`.
+    fn write(
+        &self,
+        py: Python,
+        mut data: ArrowArrayStreamReader,
+        statement: impl AsyncFnOnce(&mut tenon_sql::Session, Input) -> tenon_sql::Result<Report> + Send,
+    ) -> PyResult<Rows> {
+        let schema = data.schema();
+        let work = |Open { session, runtime }: &mut Open, caller: &Caller| {
+            let rows = Box::new(RecordBatchIterator::new(caller.input(), schema));
+            runtime.block_on(statement(session, rows)).map(report_only)
+        };
+        self.attend(py, || data.next(), work)
     }
 
     /// Does `work` on another thread, while this one reads its `input` and heeds signals.
@@ -189,7 +193,10 @@ impl Caller<'_> {
             drop(requests.send(reply));
             let error = match answer.recv() {
                 Ok(None) => return None,
-                Ok(Some(Ok(batch))) => return Some(Ok(batch)),
+                Ok(Some(Ok(batch))) => match check_text(&batch) {
+                    Ok(()) => return Some(Ok(batch)),
+                    Err(error) => error,
+                },
                 Ok(Some(Err(ArrowError::CDataInterface(cause)))) => {
                     Error::Invalid(format!("the data could not be read: {cause}"))
                 }

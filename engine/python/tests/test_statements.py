@@ -179,3 +179,11 @@ def test_the_manual_runs(tmp_path, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, names)
     assert names["totals"].rows() == [("Ada", 29.5)]
+
+
+def test_a_warehouse_is_a_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    tenon.connect("~/tables").sql("CREATE TABLE t (k INT)")
+    assert (tmp_path / "tables" / "t").is_dir()
+    with pytest.raises(tenon.InvalidError, match="is a URL"):
+        tenon.connect("s3://bucket/tables")

@@ -196,3 +196,38 @@ def test_an_external_table_gets_files_that_others_read(db, tmp_path):
     db.sql("CREATE EXTERNAL TABLE t (k INT) STORED AS PARQUET LOCATION ?", [str(folder)])
     db.insert("t", keys([[1, 2]]))
     assert pl.read_parquet(folder / "0*").rows() == [(1,), (2,)]
+
+
+LATIN = pa.array([b"ok", None, b"caf\xe9 on the corner"]).view(pa.string())
+MISREAD = {
+    "latin": (lambda: pa.table({"s": LATIN}), "column s has text that is not UTF-8"),
+    "latin codes": (lambda: pa.table({"s": LATIN.dictionary_encode()}), "not UTF-8"),
+    "objects": (lambda: pl.Series("o", [object()], pl.Object), "column o is of type Object"),
+    "periods": (lambda: pd.Series([pd.Period("2024-01")], dtype="category"), "holds periods"),
+    "another schema": (
+        lambda: pa.RecordBatchReader.from_batches(KEYS, [pa.record_batch({"k": [1.0]})]),
+        "k: double\nbut its reader declares\nk: int64",
+    ),
+}
+
+
+@pytest.mark.parametrize(("source", "cause"), MISREAD.values(), ids=MISREAD)
+def test_data_that_would_be_stored_wrongly_is_refused(db, source, cause):
+    with pytest.raises(tenon.InvalidError, match=cause):
+        db.create_table("t", source())
+    assert db.sql("SHOW TABLES").fetchall() == []
+
+
+def test_a_series_is_a_column(db):
+    db.create_table("t", pl.Series("k", [1]))
+    db.insert("t", pd.Series([2], name="k"))
+    assert rows(db) == [(1,), (2,)]
+    with pytest.raises(TypeError, match="ChunkedArray is no data frame"):
+        db.insert("t", pa.chunked_array([[{"k": 3}, None]]))
+
+
+def test_runs_and_wide_decimals_make_columns(db):
+    runs = pa.RunEndEncodedArray.from_arrays([2], ["a"])
+    wide = pa.array([Decimal("1.5"), None], pa.decimal256(9, 1))
+    db.create_table("t", pa.table({"wide": wide, "s": runs}))
+    assert rows(db) == [(None, "a"), (Decimal("1.5"), "a")]

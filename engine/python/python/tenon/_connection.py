@@ -37,11 +37,14 @@ def connect(
     """
     if threads is not None and not 1 <= threads <= _THREADS_MAX:
         raise InvalidError(f"threads must be from 1 to {_THREADS_MAX}")
-    if memory_limit is not None and memory_limit < _MEMORY_LIMIT_MIN:
+    if (
+        isinstance(memory_limit, str)
+        or memory_limit is not None
+        and memory_limit < _MEMORY_LIMIT_MIN
+    ):
         raise InvalidError("memory_limit is in bytes, and at least 1 MiB; 2 * 2**30 is 2 GiB")
-    # A connection stays with its folders when the program changes directory.
-    path = os.path.abspath(warehouse)
-    spills = None if temp_dir is None else os.path.abspath(temp_dir)
+    path = _folder(warehouse)
+    spills = None if temp_dir is None else _folder(temp_dir)
     assigned = [(key, _values.text(value) or "") for key, value in (settings or {}).items()]
     return Connection(Session(path, threads, memory_limit, spills, assigned), path, string_views)
 
@@ -143,6 +146,13 @@ class Connection:
                 yield self._session
             finally:
                 self._is_busy = False
+
+
+def _folder(path: Path) -> str:
+    """From the root, so that a connection stays with it when the program changes directory."""
+    if "://" in os.fspath(path):
+        raise InvalidError(f"{path} is a URL; give the path of a local or mounted folder")
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def _names(columns: Columns) -> list[str]:

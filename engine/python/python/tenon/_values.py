@@ -1,5 +1,6 @@
 """Python's values and data frames, in the forms that the native module takes."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timezone
@@ -51,6 +52,8 @@ def typed(given: object) -> Typed:
             return "double", value
         case str():
             return "text", str.__str__(value)
+        case os.PathLike():
+            return "text", os.fsdecode(value)
         case bytes() | bytearray() | memoryview():
             return "binary", bytes(value)
         case datetime():
@@ -91,23 +94,29 @@ def text(value: object) -> str | None:
     return None if plain is None else str(plain)
 
 
-def stream(data: ArrowStream) -> ArrowStream:
-    """The rows to write."""
+def stream(data: Any) -> ArrowStream:
+    """The rows to write. No library is imported to find out whose they are."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
-    if pandas and isinstance(data, pandas.DataFrame):
-        return _of_pandas(data)
-    if polars and isinstance(data, polars.DataFrame | polars.LazyFrame):
-        # Polars gives a column of untyped NULLs a buffer, which Arrow's specification does not.
-        data = data.lazy().cast({polars.Null: polars.String}).collect()
-    if not hasattr(data, "__arrow_c_stream__"):
+    if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
+        data = _of_pandas(pandas.DataFrame(data))
+    elif polars and isinstance(data, polars.DataFrame | polars.LazyFrame | polars.Series):
+        data = _of_polars(polars, data.to_frame() if isinstance(data, polars.Series) else data)
+    pyarrow = sys.modules.get("pyarrow")
+    if pyarrow and isinstance(
+        data, pyarrow.Table | pyarrow.RecordBatch | pyarrow.RecordBatchReader
+    ):
+        data = _of_pyarrow(pyarrow, data)
+    is_column = pyarrow and isinstance(data, pyarrow.ChunkedArray)
+    if is_column or not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
-            f"a {type(data).__name__} is no data frame or Arrow stream; "
+            f"a {type(data).__name__} is no data frame or Arrow stream of rows; "
             "make one, as with pyarrow.table(data)"
         )
-    return data
+    rows: ArrowStream = data
+    return rows
 
 
-def _of_pandas(frame: Any) -> ArrowStream:
+def _of_pandas(frame: Any) -> Any:
     """Each level of the index that has a name is a column, unless it repeats one."""
     import pandas
     import pyarrow
@@ -119,9 +128,32 @@ def _of_pandas(frame: Any) -> ArrowStream:
 
     if levels := [name for name in frame.index.names if name is not None and not is_repeated(name)]:
         frame = frame.reset_index(level=levels)
-    for name, dtype in frame.dtypes.items():
-        # In Arrow these are numbers, whose meaning a table would lose.
-        if isinstance(dtype, pandas.PeriodDtype):
+    return pyarrow.Table.from_pandas(frame, preserve_index=False)
+
+
+def _of_polars(polars: Any, frame: Any) -> Any:
+    # Polars gives a column of untyped NULLs a buffer, which Arrow's specification does not.
+    frame = frame.lazy().cast({polars.Null: polars.String}).collect()
+    for name, dtype in frame.schema.items():
+        # Arrow has no such integers, and would get an object's address.
+        if dtype in (polars.Object, polars.Int128):
+            raise InvalidError(f"column {name} is of type {dtype}; convert it, or leave it out")
+    return frame
+
+
+def _of_pyarrow(pyarrow: Any, data: Any) -> Any:
+    schema = data.schema
+    for name, of in zip(schema.names, schema.types, strict=True):
+        values = of.value_type if pyarrow.types.is_dictionary(of) else of
+        # These are numbers, whose meaning a table would lose.
+        if getattr(values, "extension_name", None) == "pandas.period":
             raise InvalidError(f"column {name} holds periods; convert it with dt.to_timestamp()")
-    table: ArrowStream = pyarrow.Table.from_pandas(frame, preserve_index=False)
-    return table
+
+    def checked(batch: Any) -> Any:
+        """pyarrow hands on any batch, and its bytes would be read as the declared types."""
+        if (batch.schema.names, batch.schema.types) != (schema.names, schema.types):
+            raise InvalidError(f"a batch has\n{batch.schema}\nbut its reader declares\n{schema}")
+        return batch
+
+    is_reader = isinstance(data, pyarrow.RecordBatchReader)
+    return pyarrow.RecordBatchReader.from_batches(schema, map(checked, data)) if is_reader else data
