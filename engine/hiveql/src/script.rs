@@ -41,11 +41,23 @@ impl<'a> Source<'a> {
     /// Substitutes variables, then parses. Call it just before the statement runs, since the one
     /// before may set a variable. Errors and spans refer to [`text`](Self::text).
     pub fn parse(&self, lookup: impl Fn(Namespace, &str) -> Option<String>) -> Result<Statement> {
-        let expanded = Expanded::new(self.text, &lookup)?;
-        parser::statement(&match self.parameters {
-            Some(parameters) => parameters.bind(expanded)?,
-            None => expanded,
-        })
+        parser::statement(&self.expand(&lookup)?)
+    }
+
+    /// The text that [`parse`](Self::parse) reads, with the values of variables and parameters.
+    pub fn substituted(
+        &self,
+        lookup: impl Fn(Namespace, &str) -> Option<String>,
+    ) -> Result<String> {
+        Ok(self.expand(&lookup)?.text.into_owned())
+    }
+
+    fn expand(&self, lookup: &impl Fn(Namespace, &str) -> Option<String>) -> Result<Expanded<'a>> {
+        let expanded = Expanded::new(self.text, lookup)?;
+        match self.parameters {
+            Some(parameters) => parameters.bind(expanded),
+            None => Ok(expanded),
+        }
     }
 
     /// Shows an error in this statement: its place in the script, the cause and the likely fix.

@@ -41,6 +41,7 @@ mod merge;
 mod not_in;
 mod ordered;
 mod plan;
+mod share;
 mod spec;
 
 pub use bitmap::Bitmap;
@@ -48,3 +49,4 @@ pub use join::{Join, JoinKind, KeyPair, Side};
 pub use kernels::{MergeKey, find_in_sorted};
 pub use ordered::{by_bucket, in_order};
 pub use plan::{Obstacle, Plan, Preferences, Shape, Strategy};
+pub use share::{Share, Together};

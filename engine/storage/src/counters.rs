@@ -42,3 +42,14 @@ pub struct Counters {
     /// Pairs of rows that a Cartesian product compared.
     pub pairs_compared: Counter,
 }
+
+impl Counters {
+    /// Gives each count under its field's name, and starts it again from 0.
+    pub fn take(&self) -> [(&'static str, u64); 10] {
+        macro_rules! named {
+            ($($field:ident)*) => { [$((stringify!($field), self.$field.0.swap(0, Ordering::Relaxed))),*] };
+        }
+        named!(files_opened pages pages_read bytes_read rows_sorted rows_shuffled bytes_shuffled
+            rows_spilled bytes_spilled pairs_compared)
+    }
+}

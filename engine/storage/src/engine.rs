@@ -92,6 +92,11 @@ impl Engine {
         self.write
     }
 
+    /// The same disk, with this many threads and a budget of its own.
+    pub fn with_limits(&self, threads: usize, budget: usize) -> Self {
+        Self { threads: threads.max(1), memory: MemoryBudget::of(budget), ..self.clone() }
+    }
+
     /// The same resources, for work that can be cancelled apart from all other.
     pub fn cancellable(&self) -> Self {
         Self { cancelled: Arc::default(), ..self.clone() }

@@ -47,6 +47,7 @@ pub use catalog::manifest::DataFile;
 pub use catalog::name::TableName;
 pub use catalog::outside::OutsideCommit;
 pub use catalog::partition::Partition;
+pub use catalog::pin::Pin;
 pub use catalog::snapshot::Snapshot;
 pub use catalog::table::{Table, WriteSummary};
 pub use catalog::trash::{Disposal, Size, Trashed};
@@ -71,6 +72,7 @@ pub use tenon_format::{
     SortColumn, Statistics, Value, VectorLevel, WriteOptions, as_binary, limits, prefetch,
 };
 pub use write::commit::PreparedWrite;
+pub use write::drafts::Drafts;
 pub use write::fan_in::limit_fan_in;
 pub use write::packing::{pack, stored_as};
 pub use write::shuffle::Shuffle;

@@ -17,7 +17,11 @@ pub struct MemoryBudget {
 impl MemoryBudget {
     /// The budget within a limit on the process. The rest is for pages being read and written.
     pub(crate) fn within(limit: usize) -> Arc<Self> {
-        Arc::new(Self { capacity: limit / 4 * 3, reserved: AtomicUsize::new(0) })
+        Self::of(limit / 4 * 3)
+    }
+
+    pub(crate) fn of(capacity: usize) -> Arc<Self> {
+        Arc::new(Self { capacity, reserved: AtomicUsize::new(0) })
     }
 
     /// The bytes that can be reserved in all.

@@ -69,8 +69,13 @@ impl Claim {
         (id, parent.join(format!("{CLAIM_PREFIX}{id}")))
     }
 
+    /// The name of its folder.
+    pub fn name(&self) -> String {
+        format!("{CLAIM_PREFIX}{}", self.id)
+    }
+
     /// The id in the name of a claim's folder.
-    fn id_in_name(name: &str) -> Option<WriteId> {
+    pub fn id_in_name(name: &str) -> Option<WriteId> {
         name.strip_prefix(CLAIM_PREFIX).filter(|id| id.len() == 16)?.parse().ok()
     }
 

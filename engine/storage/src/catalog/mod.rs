@@ -8,6 +8,7 @@ pub(crate) mod manifest;
 pub(crate) mod name;
 pub(crate) mod outside;
 pub(crate) mod partition;
+pub(crate) mod pin;
 pub(crate) mod snapshot;
 pub(crate) mod table;
 pub(crate) mod trash;

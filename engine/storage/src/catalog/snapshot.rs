@@ -19,13 +19,19 @@ struct Pinned {
     manifest: Manifest,
     schema: SchemaRef,
     folder: Arc<OpenFolder>,
-    _lock: Lock,
+    /// Absent if another process holds it.
+    _lock: Option<Lock>,
 }
 
 impl Snapshot {
-    pub(super) fn new(table: Table, manifest: Manifest, folder: OpenFolder, lock: Lock) -> Self {
+    pub(super) fn new(
+        table: &Table,
+        manifest: Manifest,
+        folder: OpenFolder,
+        lock: Option<Lock>,
+    ) -> Self {
         Self(Arc::new(Pinned {
-            table,
+            table: table.known_as(manifest.table_id),
             schema: manifest.definition.schema(),
             manifest,
             folder: Arc::new(folder),

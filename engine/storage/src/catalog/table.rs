@@ -38,8 +38,12 @@ pub struct Table {
 }
 
 impl Table {
-    pub(super) fn new(warehouse: &Warehouse, name: TableName, path: PathBuf) -> Self {
+    pub(crate) fn new(warehouse: &Warehouse, name: TableName, path: PathBuf) -> Self {
         Self { warehouse: warehouse.clone(), name, path, id: None }
+    }
+
+    pub(super) fn known_as(&self, id: WriteId) -> Self {
+        Self { id: Some(id), ..self.clone() }
     }
 
     /// Whether a folder is a table, even one whose manifest is lost.
@@ -83,9 +87,7 @@ impl Table {
             let folder = if_present(disk.open_folder(&self.path)).at(&self.path)?;
             let before = std::mem::replace(&mut bytes, self.manifest_bytes()?);
             if let (Some(lock), Some(folder), true) = (lock, folder, before == bytes) {
-                let manifest = self.decode(&bytes)?;
-                let table = Self { id: Some(manifest.table_id), ..self.clone() };
-                return Ok(Snapshot::new(table, manifest, folder, lock));
+                return Ok(Snapshot::new(self, self.decode(&bytes)?, folder, Some(lock)));
             }
         }
     }
@@ -164,7 +166,7 @@ impl Table {
         })
     }
 
-    pub(super) fn initialise(&self, table_id: WriteId, definition: TableDefinition) -> Result<()> {
+    pub(crate) fn initialise(&self, table_id: WriteId, definition: TableDefinition) -> Result<()> {
         let (disk, metadata) = (self.engine().disk(), self.metadata_path());
         disk.create_dir(&self.path).and_then(|()| disk.create_dir(&metadata)).at(&self.path)?;
         let partitions = BTreeMap::new();
@@ -190,7 +192,7 @@ impl Table {
     /// Publishes the newest manifest, as changed, as the next version. The caller holds the lock.
     pub(super) fn replace_manifest(&self, manifest: &mut Manifest) -> Result<()> {
         let disk = self.engine().disk();
-        let retired = self.metadata_path().join(format!("{RETIRED_PREFIX}{}", manifest.version));
+        let retired = self.retired_path(manifest.version);
         manifest.version = manifest.version.wrapping_add(1);
         self.engine().check_cancelled()?;
         let purges = manifest.definition.purges();
@@ -275,7 +277,11 @@ impl Table {
         self.path.join(METADATA)
     }
 
-    fn manifest_path(&self) -> PathBuf {
+    pub(super) fn manifest_path(&self) -> PathBuf {
         self.metadata_path().join(MANIFEST)
+    }
+
+    pub(super) fn retired_path(&self, version: u64) -> PathBuf {
+        self.metadata_path().join(format!("{RETIRED_PREFIX}{version}"))
     }
 }

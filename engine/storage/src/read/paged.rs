@@ -127,6 +127,17 @@ impl Run for PagedRun {
         }
         Ok(Some(Arc::new(Self { kept: kept.into(), ..self.clone() })))
     }
+
+    fn stretch(&self, rows: Range<u64>) -> Option<Arc<dyn Run>> {
+        let mut next = 0;
+        let starts_within = |page: &KeptPage| {
+            let start = next;
+            next += self.pages.rows(page.number) as u64;
+            rows.contains(&start)
+        };
+        let kept = self.kept.iter().copied().filter(starts_within).collect();
+        Some(Arc::new(Self { kept, ..self.clone() }))
+    }
 }
 
 struct PagedStream {

@@ -1,6 +1,7 @@
 //! Sources of rows, and the sinks that take them.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -62,6 +63,11 @@ pub trait Run: Send + Sync {
     /// allows, if it can tell.
     fn pruned(&self, _column: usize, _allowed: &dyn Predicate) -> Result<Option<Arc<dyn Run>>> {
         Ok(None)
+    }
+
+    /// The run with only the pages that start within a range of its rows, if it is made of pages.
+    fn stretch(&self, _rows: Range<u64>) -> Option<Arc<dyn Run>> {
+        None
     }
 }
 

@@ -20,6 +20,11 @@ impl PreparedWrite {
         self.transaction.base.table()
     }
 
+    /// How many partitions it writes.
+    pub fn partition_count(&self) -> usize {
+        self.files.len()
+    }
+
     /// Has a partition exist after the commit, even if it gets no rows.
     pub fn add_partition(&mut self, partition: Partition) -> Result<()> {
         partition.check(&self.transaction.base.definition().partition_columns)?;

@@ -5,6 +5,7 @@ pub(crate) mod commit;
 mod compact;
 mod conform;
 mod cuts;
+pub(crate) mod drafts;
 pub(crate) mod fan_in;
 mod gather;
 mod kept;

@@ -9,9 +9,9 @@ use tenon_format::{FileSchema, WriteOptions};
 use super::buffer::Destination;
 use super::fan_in::{limit_fan_in, merged, row_bytes};
 use super::run_writer::{RunWriter, WrittenFile};
-use crate::catalog::folders::{Claim, if_present};
+use crate::catalog::folders::{Claim, WriteId, create_all, if_present};
 use crate::catalog::manifest::Manifest;
-use crate::disk::LockMode;
+use crate::disk::{Lock, LockMode};
 use crate::error::At;
 use crate::{
     Arrangement, Counters, DataFile, Engine, Error, Partition, Result, Snapshot, Source, Table,
@@ -25,8 +25,9 @@ pub(super) type NewFiles = BTreeMap<Partition, Vec<DataFile>>;
 pub(super) struct Transaction {
     pub base: Snapshot,
     options: WriteOptions,
-    claim: Claim,
-    /// Last, so that the snapshot and the claim are released before it runs.
+    /// One for each write id that its files have. Most have only the first.
+    claims: Vec<Claim>,
+    /// Last, so that the snapshot and the claims are released before it runs.
     _vacuum: VacuumOnDrop,
 }
 
@@ -43,14 +44,17 @@ impl Transaction {
     pub fn begin(base: Snapshot) -> Result<Self> {
         let (table, usual) = (base.table(), base.table().engine().write_options());
         let compression = base.definition().compression()?.unwrap_or(usual.compression);
-        let (disk, metadata) = (table.engine().disk(), table.metadata_path());
         table.make_room();
-        let _vacuum = VacuumOnDrop(table.clone());
-        // After a power cut, only the claim leads clean-up to this write's files.
-        let claim = Claim::new(disk, &metadata)
-            .and_then(|claim| disk.sync(&metadata).at(&metadata).map(|()| claim))
-            .map_err(|error| table.explain(error))?;
-        Ok(Self { options: WriteOptions { compression, ..usual }, claim, _vacuum, base })
+        let (_vacuum, claims) = (VacuumOnDrop(table.clone()), vec![claim_in(table)?]);
+        Ok(Self { options: WriteOptions { compression, ..usual }, claims, _vacuum, base })
+    }
+
+    /// The write id that has a number, from 0, among the transaction's.
+    pub fn write_id(&mut self, number: usize) -> Result<WriteId> {
+        while self.claims.len() <= number {
+            self.claims.push(claim_in(self.base.table())?);
+        }
+        Ok(self.claims[number].id)
     }
 
     pub fn engine(&self) -> &Engine {
@@ -60,19 +64,30 @@ impl Transaction {
     pub fn create(&self, Destination { partition, bucket }: &Destination) -> Result<RunWriter> {
         let table = self.base.definition();
         partition.check(&table.partition_columns)?;
-        // The claim moves with the table. Without it, a file would land where nothing cleans up.
-        let _stays = self.base.table().lock_folder(LockMode::Shared)?;
-        let claim = &self.claim.path;
-        if_present(self.engine().disk().list(claim))
-            .at(claim)?
-            .ok_or_else(|| self.base.table().gone())?;
-        let path = self.base.folder(partition).join(DataFile::name_of(*bucket, self.claim.id));
+        let _stays = self.hold_table()?;
+        let path = self.base.folder(partition).join(DataFile::name_of(*bucket, self.claims[0].id));
         let schema = FileSchema {
             columns: table.columns.clone(),
             layout: table.layout.clone(),
             bucket: *bucket,
         };
         RunWriter::create(self.engine(), path, schema, self.options)
+    }
+
+    /// Moves a complete file to a path in the table that has one of the transaction's write ids.
+    pub fn move_in(&self, from: &Path, to: &Path) -> Result<()> {
+        let (disk, _stays) = (self.engine().disk(), self.hold_table()?);
+        create_all(disk, to.parent().unwrap_or(to))?;
+        disk.rename(from, to).at(from)
+    }
+
+    /// Keeps the table in its place, and clean-up out of it, while a file is added.
+    fn hold_table(&self) -> Result<Lock> {
+        let (lock, claim) =
+            (self.base.table().lock_folder(LockMode::Shared)?, &self.claims[0].path);
+        // The claim moves with the table. Without it, a file would land where nothing cleans up.
+        let names = if_present(self.engine().disk().list(claim)).at(claim)?;
+        names.map(|_| lock).ok_or_else(|| self.base.table().gone())
     }
 
     /// Writes a destination's file by merging runs that are already in the table's order.
@@ -93,17 +108,10 @@ impl Transaction {
 
     /// Makes the files durable.
     pub fn seal(&self, mut files: Vec<(Destination, WrittenFile)>) -> Result<NewFiles> {
-        let (engine, table) = (self.engine(), self.base.table());
         for (_, empty) in files.extract_if(.., |(_, file)| file.footer.rows() == 0) {
-            engine.disk().remove(&empty.path).at(&empty.path)?;
+            self.engine().disk().remove(&empty.path).at(&empty.path)?;
         }
-        // A folder that another process made or moved may not be durable yet, so all are synced.
-        let is_own = |path: &&Path| {
-            path.starts_with(table.path()) || path.starts_with(table.warehouse().path())
-        };
-        let paths = files.iter().flat_map(|(_, file)| file.path.ancestors().take_while(is_own));
-        let paths: BTreeSet<_> = paths.collect();
-        engine.map(paths.into_iter().collect(), |path, _| engine.disk().sync(path).at(path))?;
+        self.sync(files.iter().map(|(_, file)| &*file.path))?;
 
         let (layout, mut sealed) =
             (Arc::new(self.base.definition().layout.clone()), NewFiles::new());
@@ -113,12 +121,24 @@ impl Transaction {
                 layout: layout.clone(),
                 rows: file.footer.rows(),
                 bytes: file.bytes,
-                write: self.claim.id,
+                write: self.claims[0].id,
                 tail_bytes: file.tail_bytes,
                 checksum: file.footer.checksum(),
             });
         }
         Ok(sealed)
+    }
+
+    /// Makes files or folders of the table durable, and the folders that lead to them.
+    pub fn sync<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+        let (engine, table) = (self.engine(), self.base.table());
+        // A folder that another process made or moved may not be durable yet, so all are synced.
+        let is_own = |path: &&Path| {
+            path.starts_with(table.path()) || path.starts_with(table.warehouse().path())
+        };
+        let paths: BTreeSet<_> =
+            paths.flat_map(|path| path.ancestors().take_while(is_own)).collect();
+        engine.map(Vec::from_iter(paths), |path, _| engine.disk().sync(path).at(path)).map(drop)
     }
 
     /// Fails unless the files still fit the table.
@@ -141,6 +161,14 @@ impl Transaction {
     /// Ends a transaction whose files have been committed.
     pub fn end(self) {
         // With no claim left behind, clean-up need not search the table for this write's files.
-        let _ = self.engine().disk().remove(&self.claim.path);
+        self.claims.iter().for_each(|claim| drop(self.engine().disk().remove(&claim.path)));
     }
+}
+
+/// After a power cut, only its claim leads clean-up to a write's files.
+fn claim_in(table: &Table) -> Result<Claim> {
+    let (disk, metadata) = (table.engine().disk(), table.metadata_path());
+    Claim::new(disk, &metadata)
+        .and_then(|claim| disk.sync(&metadata).at(&metadata).map(|()| claim))
+        .map_err(|error| table.explain(error))
 }
