@@ -21,6 +21,7 @@
 //! ```
 
 mod catalog;
+pub mod cluster;
 mod ddl;
 mod diagnose;
 mod embed;

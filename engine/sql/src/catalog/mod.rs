@@ -33,8 +33,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(name: TableName, table: &Table, is_temporary: bool) -> Result<Self> {
-        let snapshot = table.snapshot()?;
+    pub fn of(snapshot: Snapshot, is_temporary: bool) -> Result<Self> {
+        let (table, name) = (snapshot.table(), snapshot.table().name().clone());
         let details = Details::of(snapshot.definition(), table.warehouse())
             .map_err(|error| error.within(&name))?;
         Ok(Self { name, snapshot, details, is_temporary })
@@ -139,9 +139,9 @@ impl Catalog {
     pub fn find(&self, name: &TableName) -> Result<Option<Entry>> {
         if let Some(staged) = self.temporary.get(name) {
             let table = staged.table().with_engine(self.warehouse.engine().clone());
-            return Entry::new(name.clone(), &table, true).map(Some);
+            return Entry::of(table.snapshot()?, true).map(Some);
         }
-        self.permanent(name)?.map(|table| Entry::new(name.clone(), &table, false)).transpose()
+        self.permanent(name)?.map(|table| Entry::of(table.snapshot()?, false)).transpose()
     }
 
     /// The warehouse's table of this name, even if it is shadowed or damaged.

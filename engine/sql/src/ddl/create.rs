@@ -41,7 +41,7 @@ pub fn create_table(
     }
 
     let target_in = |staged: &StagedTable, context: &Context, columns: &[String]| {
-        let table = Entry::new(name.clone(), staged.table(), create.temporary)?;
+        let table = Entry::of(staged.table().snapshot()?, create.temporary)?;
         Target::of_new_table(context, table, columns)
     };
     let staged = match &create.body {
@@ -54,7 +54,7 @@ pub fn create_table(
             let names =
                 query.schema().fields().iter().map(|field| column_name(field.name()).into());
             let mut target = target_in(&staged, context, &Vec::from_iter(names))?;
-            let rows = plan_for(&planner, &mut target, query)?;
+            let rows = plan_for(&planner, &mut target, query, Some(0))?;
             fill(target, &rows, context.activity)?.commit(context.activity)?;
             staged
         }

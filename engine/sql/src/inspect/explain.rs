@@ -4,9 +4,10 @@ use datafusion::logical_expr::LogicalPlan;
 use tenon_hiveql::{CreateTable, Detail, Explain, Statement, TableBody};
 
 use super::layout_clause;
+use crate::cluster::Usage;
 use crate::ddl::NewTable;
 use crate::query::{Physical, Planner, unordered};
-use crate::session::Rows;
+use crate::session::{Activity, Rows};
 use crate::write::{SharedInsert, Target, explain_load, plan_for};
 use crate::{Error, Result, plan};
 
@@ -20,14 +21,14 @@ pub fn explain(planner: &Planner, explain: Explain) -> Result<Rows> {
     match *explain.statement {
         Statement::Query(query) => {
             let query = text.logical(planner.logical(query)?)?;
-            text.run(&planner.physical(&query)?, "")?;
+            text.run(&planner.physical_for(&query, Usage::default())?, "")?;
         }
         Statement::Insert(insert) => {
             let Some(mut target) = Target::of_insert(planner, insert.target)? else {
                 return Rows::of_lines("Explain", ["Nothing: the partition exists"]);
             };
             let query = text.logical(planner.logical(insert.query)?)?;
-            let rows = plan_for(planner, &mut target, query)?;
+            let rows = plan_for(planner, &mut target, query, Some(0))?;
             text.lines.push(target.explain());
             text.run(&rows, "  ")?;
         }
@@ -62,9 +63,9 @@ impl Explanation<'_> {
 
     fn run(&mut self, rows: &Physical, indent: &str) -> Result<()> {
         if self.analyze {
-            rows.drain(self.planner.context.activity, |_| Ok(()))?;
+            measure(rows, self.planner.context.activity)?;
         }
-        self.add(&plan::explain(&rows.plan, self.analyze), indent);
+        self.add(&describe(rows, self.analyze), indent);
         Ok(())
     }
 
@@ -76,14 +77,14 @@ impl Explanation<'_> {
         let source = insert.source.iter().map(|rows| ("Read once for all branches".into(), rows));
         let branches = insert.branches.iter().map(|(target, rows)| (target.explain(), rows));
         let parts =
-            Vec::from_iter(source.chain(branches).map(|(title, rows)| (title, rows.plan.clone())));
+            Vec::from_iter(source.chain(branches).map(|(title, rows)| (title, rows.clone())));
         if self.analyze {
             let activity = self.planner.context.activity;
-            insert.run(activity, |_, rows| rows.drain(activity, |_| Ok(())))?;
+            insert.run(activity, |_, rows| measure(rows, activity))?;
         }
         for (title, part) in parts {
             self.lines.push(title);
-            self.add(&plan::explain(&part, self.analyze), "  ");
+            self.add(&describe(&part, self.analyze), "  ");
         }
         Ok(())
     }
@@ -97,7 +98,24 @@ impl Explanation<'_> {
             NewTable::declare(self.planner.context, create, Some(&query))?;
         let layout = layout_clause(&definition).map(|clause| format!(", {clause}"));
         self.lines.push(format!("Create table {name}{}", layout.unwrap_or_default()));
-        let query = if definition.layout.order.is_empty() { query } else { unordered(query)? };
-        self.run(&self.planner.physical(&query)?, "  ")
+        let is_unordered = !definition.layout.order.is_empty();
+        let query = if is_unordered { unordered(query)? } else { query };
+        self.run(
+            &self.planner.physical_for(&query, Usage { is_unordered, ..Usage::default() })?,
+            "  ",
+        )
+    }
+}
+
+/// Runs a query for its counts of work alone.
+fn measure(rows: &Physical, activity: &Activity) -> Result<()> {
+    rows.submission.iter().for_each(|submission| submission.measure());
+    rows.drain(activity, |_| Ok(()))
+}
+
+fn describe(rows: &Physical, analyzed: bool) -> String {
+    match &rows.submission {
+        Some(submission) => submission.explain(),
+        None => plan::explain(&rows.plan, analyzed),
     }
 }

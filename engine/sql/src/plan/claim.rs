@@ -33,7 +33,7 @@ impl QueryPlanner for Planner {
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         plan.apply_with_subqueries(subqueries::refuse_leftovers)?;
-        if PlanContext::of(session)?.settings.need_partition_filter {
+        if PlanContext::of(session.config())?.settings.need_partition_filter {
             plan.apply_with_subqueries(|node| match node {
                 LogicalPlan::TableScan(scan) => require_partition_filter(scan),
                 _ => Ok(TreeNodeRecursion::Continue),

@@ -17,12 +17,15 @@ use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSe
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    PlanProperties,
 };
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use tenon_join::Together;
 use tenon_storage::{BoxStream, Chunk, Engine, Key, OrderedBy, Source, chain, limits};
 use tokio::sync::OnceCell;
 
+use super::division::{Division, Portion};
 use super::flow::{Flow, Surroundings, blocking};
 use super::{Across, PlanContext};
 
@@ -187,67 +190,91 @@ impl<S: Sink> Feeder<S> {
 pub(super) struct FlowExec {
     pub flow: Arc<Flow>,
     pub finish: Arc<dyn Finish>,
+    pub output: Output,
     context: Arc<PlanContext>,
     children: Vec<Arc<dyn ExecutionPlan>>,
+    /// On a cluster, what each partition reads. Elsewhere they share one queue of tasks.
+    pub division: Option<Arc<Division>>,
     properties: Arc<PlanProperties>,
-    /// About how many rows it gives, if that is known.
-    rows: Option<u64>,
     /// Filled by the first partition that runs.
     started: Arc<OnceCell<Result<Queue, crate::Error>>>,
     metrics: ExecutionPlanMetricsSet,
 }
 
 /// What a [`FlowExec`] promises about its output.
+#[derive(Clone)]
 pub(super) struct Output {
     pub schema: SchemaRef,
-    /// If there is one, there is one partition.
+    /// The order of each partition. If there is one, one machine gives one partition.
     pub order: Vec<PhysicalSortExpr>,
     /// Whether one thread is to do all the work, however much there is.
     pub serial: bool,
+    /// About how many rows it gives, if that is known.
     pub rows: Option<u64>,
+    /// The flow's rows that one of a cluster's tasks must have all of.
+    pub together: Option<Together>,
+}
+
+impl Output {
+    /// Rows in any order, from any number of partitions.
+    pub fn new(schema: &SchemaRef, rows: Option<u64>) -> Self {
+        Self { schema: schema.clone(), order: Vec::new(), serial: false, rows, together: None }
+    }
 }
 
 impl FlowExec {
     pub fn new(
-        flow: Flow,
-        finish: impl Finish + 'static,
+        flow: Arc<Flow>,
+        finish: Arc<dyn Finish>,
         output: Output,
-        context: &Arc<PlanContext>,
-        children: &[Arc<dyn ExecutionPlan>],
-    ) -> Self {
+        context: Arc<PlanContext>,
+        children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Self> {
+        let division = context.settings.task_rows.map(|task_rows| match output.serial {
+            true => Ok(Division::undivided(children.len())),
+            false => Division::of(&flow, task_rows, output.together, &children),
+        });
+        let division = division.transpose()?.map(Arc::new);
         let small = flow.shape.rows < PARALLEL_ROWS_MIN && !flow.has_product();
-        let serial = output.serial || small || !output.order.is_empty();
-        let partitions =
-            Partitioning::UnknownPartitioning(if serial { 1 } else { context.engine.threads() });
-        let equivalences = EquivalenceProperties::new_with_orderings(output.schema, [output.order]);
+        let partitions = match &division {
+            Some(division) => division.portions.len(),
+            None if output.serial || small || !output.order.is_empty() => 1,
+            None => context.engine.threads(),
+        };
         let properties = PlanProperties::new(
-            equivalences,
-            partitions,
+            EquivalenceProperties::new_with_orderings(
+                output.schema.clone(),
+                [output.order.clone()],
+            ),
+            Partitioning::UnknownPartitioning(partitions),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        Self {
-            flow: Arc::new(flow),
-            finish: Arc::new(finish),
-            context: context.clone(),
-            children: children.to_vec(),
-            properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
-            rows: output.rows,
-            started: Arc::default(),
-            metrics: ExecutionPlanMetricsSet::new(),
-        }
+        let properties = Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative));
+        let (started, metrics) = Default::default();
+        Ok(Self { flow, finish, output, context, children, division, properties, started, metrics })
     }
 
-    async fn start(&self, task: &Arc<TaskContext>) -> Result<Queue> {
+    /// The same flow, divided anew.
+    pub fn remade(&self, output: Output, children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Self> {
+        Self::new(self.flow.clone(), self.finish.clone(), output, self.context.clone(), children)
+    }
+
+    async fn start(
+        &self,
+        portion: &Portion,
+        context: &Arc<PlanContext>,
+        task: &Arc<TaskContext>,
+    ) -> Result<Queue> {
         let around = Surroundings {
-            context: self.context.clone(),
+            context: context.clone(),
             task: task.clone(),
             children: self.children.clone(),
             feed: None,
         };
-        let source = self.flow.start(&around).await?;
+        let source = self.flow.start(&around, portion).await?;
         let (finish, engine, many_runs) =
-            (self.finish.clone(), self.context.engine.clone(), source.runs.len() > 256);
+            (self.finish.clone(), context.engine.clone(), source.runs.len() > 256);
         let cut = move || finish.tasks(&source, &engine);
         let tasks = if many_runs { blocking(cut).await? } else { cut()? };
         Ok(Arc::new(Mutex::new(tasks.into())))
@@ -282,6 +309,13 @@ impl ExecutionPlan for FlowExec {
         self: Arc<Self>,
         children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        let partitions =
+            |child: &Arc<dyn ExecutionPlan>| child.output_partitioning().partition_count();
+        if self.division.is_some()
+            && !children.iter().map(partitions).eq(self.children.iter().map(partitions))
+        {
+            return Ok(Arc::new(self.remade(self.output.clone(), children)?));
+        }
         let (started, metrics) = Default::default();
         Ok(Arc::new(Self { children, started, metrics, ..Arc::unwrap_or_clone(self) }))
     }
@@ -293,15 +327,22 @@ impl ExecutionPlan for FlowExec {
     ) -> Result<SendableRecordBatchStream> {
         let (exec, metrics) = (self.clone(), BaselineMetrics::new(&self.metrics, partition));
         let batches = async move {
-            let start = async || {
-                let _timer = metrics.elapsed_compute().timer();
-                Ok(exec.start(&task).await?)
+            // On a cluster the plan is shared, and each task has an engine of its own.
+            let context = match exec.division {
+                Some(_) => PlanContext::of(task.session_config())?,
+                None => exec.context.clone(),
             };
-            let queue = exec.started.get_or_init(start).await.clone()?;
+            let start = async |portion| {
+                let _timer = metrics.elapsed_compute().timer();
+                Ok(exec.start(portion, &context, &task).await?)
+            };
+            let queue = match &exec.division {
+                Some(division) => start(&division.portions[partition]).await?,
+                None => exec.started.get_or_init(|| start(&Portion::Whole)).await.clone()?,
+            };
             // The partitions that waited were woken on this thread, and only a yield lets them move.
             tokio::task::yield_now().await;
-            let tasks =
-                Tasks { queue, engine: exec.context.engine.clone(), metrics: metrics.clone() };
+            let tasks = Tasks { queue, engine: context.engine.clone(), metrics: metrics.clone() };
             let counted = move |batch: &RecordBatch| metrics.record_output(batch.num_rows());
             Result::<_>::Ok(exec.finish.run(tasks, &task)?.inspect_ok(counted))
         };
@@ -320,7 +361,8 @@ impl ExecutionPlan for FlowExec {
         _: &[Arc<Statistics>],
         _: &StatisticsArgs,
     ) -> Result<Arc<Statistics>> {
-        let rows = self.rows.map_or(Precision::Absent, |rows| Precision::Inexact(rows as usize));
+        let rows =
+            self.output.rows.map_or(Precision::Absent, |rows| Precision::Inexact(rows as usize));
         Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
     }
 }

@@ -8,9 +8,10 @@ use datafusion::execution::TaskContext;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::future::{BoxFuture, try_join_all};
 use futures::{FutureExt, TryStreamExt};
-use tenon_join::{Join, Plan, Shape, Strategy};
+use tenon_join::{Join, Plan, Shape, Side, Strategy};
 use tenon_storage::{Arrangement, Counters, Predicate, Projected, Scan, Shuffle, Source};
 
+use super::division::{Dealing, Portion};
 use super::explain::JoinWords;
 use super::shared_scan::SharedScan;
 use super::{Across, PlanContext};
@@ -64,6 +65,7 @@ pub(super) struct JoinNode {
     pub join: Join,
     pub inputs: [Flow; 2],
     pub expected: Plan,
+    pub dealing: Dealing,
     /// The plan that ran. It differs if an input was far from its estimated size.
     pub actual: OnceLock<Plan>,
     pub words: JoinWords,
@@ -80,40 +82,46 @@ pub(super) struct Surroundings {
 }
 
 impl Flow {
-    /// Does all that must finish before the first row, and returns the rows.
-    pub fn start<'a>(&'a self, around: &'a Surroundings) -> BoxFuture<'a, Result<Source>> {
+    /// Does all that must finish before the first row of a portion, and returns its rows.
+    pub fn start<'a>(
+        &'a self,
+        around: &'a Surroundings,
+        portion: &'a Portion,
+    ) -> BoxFuture<'a, Result<Source>> {
         let schema = self.shape.schema.clone();
         let started = async move {
             match &self.node {
-                Node::Scan(node) if node.late_filters.is_empty() => Ok(node.source.clone()),
-                Node::Scan(node) => {
-                    node.scan.clone().filters(node.late_filters.clone()).source().across()
-                }
+                Node::Scan(node) => node.start(portion).across(),
                 Node::Derive { input, predicates, columns, .. } => {
-                    Ok(input.start(around).await?.derive(predicates, columns, schema))
+                    Ok(input.start(around, portion).await?.derive(predicates, columns, schema))
                 }
-                Node::Join(node) => node.start(around).await,
+                Node::Join(node) => node.start(around, portion).await,
                 Node::Union(inputs) => {
-                    let sources = around
-                        .all(inputs.iter().map(|input| input.start(around)).collect())
-                        .await?;
-                    Ok(Source {
-                        schema,
-                        runs: sources.into_iter().flat_map(|source| source.runs).collect(),
-                    })
+                    let starts = match portion {
+                        Portion::Branch(number, within) => {
+                            vec![inputs[*number].start(around, within)]
+                        }
+                        _ => inputs.iter().map(|input| input.start(around, portion)).collect(),
+                    };
+                    let runs = around.all(starts).await?.into_iter().flat_map(|source| source.runs);
+                    Ok(Source { schema, runs: runs.collect() })
                 }
                 Node::SharedScan { scan, branches } => {
-                    let shared = SharedScan::new(scan.start(around).await?, branches.len());
+                    let shared =
+                        SharedScan::new(scan.start(around, portion).await?, branches.len());
                     let fed: Vec<_> = shared
                         .feeds()
                         .map(|feed| Surroundings { feed: Some(feed), ..around.clone() })
                         .collect();
-                    let starts = branches.iter().zip(&fed).map(|(branch, fed)| branch.start(fed));
+                    let starts = branches
+                        .iter()
+                        .zip(&fed)
+                        .map(|(branch, fed)| branch.start(fed, &Portion::Whole));
                     shared.union(around.all(starts.collect()).await?, schema).across()
                 }
                 Node::Feed => Ok(around.feed.clone().expect("a feed is within a shared scan")),
                 Node::Input { child, counters } => {
-                    around.hold(&around.children[*child], counters).await
+                    around.hold(&around.children[*child], portion, counters).await
                 }
             }
         };
@@ -121,10 +129,25 @@ impl Flow {
     }
 }
 
+impl ScanNode {
+    fn start(&self, portion: &Portion) -> tenon_storage::Result<Source> {
+        let source = match &self.late_filters[..] {
+            [] => self.source.clone(),
+            late => self.scan.clone().filters(late.to_vec()).source()?,
+        };
+        if let Portion::Share(share) = portion { share.of(&source) } else { Ok(source) }
+    }
+}
+
 impl JoinNode {
-    async fn start(&self, around: &Surroundings) -> Result<Source> {
-        let sources =
-            around.all(self.inputs.iter().map(|input| input.start(around)).collect()).await?;
+    async fn start(&self, around: &Surroundings, portion: &Portion) -> Result<Source> {
+        let start = |side| match self.dealing {
+            Dealing::Broadcast(whole) if whole == side => {
+                self.inputs[side].start(around, &Portion::Whole)
+            }
+            _ => self.inputs[side].start(around, portion),
+        };
+        let sources = around.all(Side::BOTH.map(start).into()).await?;
         let sources: [Source; 2] = sources.try_into().ok().expect("a join has two inputs");
         let shapes = [0, 1].map(|side| match sources[side].runs.is_empty() {
             true => Shape { rows: 0, bytes: 0, ..self.inputs[side].shape.clone() },
@@ -157,13 +180,18 @@ impl Surroundings {
     async fn hold(
         &self,
         plan: &Arc<dyn ExecutionPlan>,
+        portion: &Portion,
         counters: &Arc<Counters>,
     ) -> Result<Source> {
         let held =
             Shuffle::new(&self.context.engine, plan.schema(), Arrangement::default(), counters);
         let held = Arc::new(held.across()?);
         let mut tasks = Vec::new();
-        for partition in 0..plan.output_partitioning().partition_count() {
+        let partitions = match portion {
+            Portion::Partition(only) => *only..only + 1,
+            _ => 0..plan.output_partitioning().partition_count(),
+        };
+        for partition in partitions {
             let (batches, held) = (plan.execute(partition, self.task.clone())?, held.clone());
             let all = batches
                 .try_for_each(move |batch| std::future::ready(held.push(&batch.into()).across()));
@@ -185,16 +213,39 @@ async fn joined<T: 'static>(task: SpawnedTask<Result<T>>) -> Result<T> {
 }
 
 impl Flow {
+    /// The flow and all those beneath it, from left to right.
+    pub fn all(&self) -> Vec<&Self> {
+        let inputs: Vec<&Self> = match &self.node {
+            Node::Derive { input, .. } => vec![input],
+            Node::Join(node) => node.inputs.iter().collect(),
+            Node::Union(inputs) => inputs.iter().collect(),
+            Node::SharedScan { scan, branches } => [&**scan].into_iter().chain(branches).collect(),
+            Node::Scan(_) | Node::Feed | Node::Input { .. } => Vec::new(),
+        };
+        [self].into_iter().chain(inputs.into_iter().flat_map(Self::all)).collect()
+    }
+
+    /// Changes the place of each input among the operator's children, from left to right.
+    pub fn renumber_inputs(&mut self, renumber: &mut dyn FnMut(usize) -> usize) {
+        let inputs: &mut [Self] = match &mut self.node {
+            Node::Input { child, .. } => return *child = renumber(*child),
+            Node::Scan(_) | Node::Feed => return,
+            Node::Derive { input, .. } => std::slice::from_mut(input),
+            Node::Join(node) => &mut node.inputs,
+            Node::Union(branches) | Node::SharedScan { branches, .. } => branches,
+        };
+        inputs.iter_mut().for_each(|input| input.renumber_inputs(renumber));
+    }
+
+    /// Its joins.
+    pub fn joins(&self) -> impl Iterator<Item = &JoinNode> {
+        self.all()
+            .into_iter()
+            .filter_map(|flow| if let Node::Join(node) = &flow.node { Some(&**node) } else { None })
+    }
+
     /// Whether it compares all pairs somewhere, which makes much work of few rows.
     pub fn has_product(&self) -> bool {
-        match &self.node {
-            Node::Join(node) => {
-                node.expected.strategy == Strategy::Cartesian
-                    || node.inputs.iter().any(Self::has_product)
-            }
-            Node::Derive { input, .. } => input.has_product(),
-            Node::Union(inputs) => inputs.iter().any(Self::has_product),
-            _ => false,
-        }
+        self.joins().any(|join| join.expected.strategy == Strategy::Cartesian)
     }
 }

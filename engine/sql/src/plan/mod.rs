@@ -7,12 +7,14 @@
 mod aggregate;
 mod bounds;
 mod claim;
+mod division;
 mod exec;
 mod explain;
 mod expression;
 mod flow;
 mod last_rows;
 mod lineage;
+mod lookup;
 mod lower;
 mod relations;
 mod same_text;
@@ -23,12 +25,14 @@ mod table;
 
 use std::sync::Arc;
 
-use datafusion::catalog::Session;
 use datafusion::common::{Result, internal_datafusion_err};
 use datafusion::execution::SessionStateBuilder;
+use datafusion::prelude::SessionConfig;
 use tenon_storage::Engine;
 
-pub use self::explain::explain;
+pub use self::division::{Delivery, Division};
+pub use self::explain::{counted, explain};
+pub use self::lookup::{counters, divided_by, division, estimated_rows, scanned_tables};
 pub use self::table::StoredTable;
 
 /// What a statement's plan runs on. It is an extension of the statement's `SessionConfig`.
@@ -39,8 +43,8 @@ pub struct PlanContext {
 }
 
 impl PlanContext {
-    fn of(session: &dyn Session) -> Result<Arc<Self>> {
-        let context = session.config().get_extension();
+    fn of(config: &SessionConfig) -> Result<Arc<Self>> {
+        let context = config.get_extension();
         context.ok_or_else(|| internal_datafusion_err!("the session has no plan context"))
     }
 }
@@ -62,6 +66,21 @@ pub struct PlanSettings {
     /// Whether stages that do not depend on each other run at once.
     pub parallel: bool,
     pub reducers: Option<u32>,
+    /// About how many rows each task is to read, if the plan is for a cluster.
+    pub task_rows: Option<u64>,
+}
+
+impl PlanSettings {
+    /// How many of a cluster's tasks some rows are shuffled to.
+    pub fn shuffle_tasks(&self, rows: u64) -> u32 {
+        // Every task before a shuffle writes a block for every task after it, so these are larger.
+        const TASKS_MAX: u64 = 200;
+        let suitable = match rows.div_ceil(self.task_rows.unwrap_or(u64::MAX)) {
+            0 | 1 => 1,
+            usual => usual.div_ceil(4).clamp(2, TASKS_MAX),
+        };
+        self.reducers.map_or(suitable, u64::from).min(Division::TASKS_MAX) as u32
+    }
 }
 
 /// Gives a session Tenon's planners.

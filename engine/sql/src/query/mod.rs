@@ -5,8 +5,9 @@ mod order;
 mod resources;
 mod state;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -20,15 +21,18 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 use tenon_hiveql::Query;
 use tenon_storage::TableName;
 
 use self::names::Names;
 pub use self::order::unordered;
-pub use self::state::LazyState;
+pub use self::resources::runtime_of;
 use self::state::State;
+pub use self::state::{LazyState, task_context};
 use crate::catalog::Entry;
+use crate::cluster::{Submission, Usage};
 use crate::error::invalid;
 use crate::session::{Activity, Context, Rows};
 use crate::settings::QUALIFY_HEADINGS;
@@ -40,17 +44,49 @@ pub struct Planner<'a> {
     state: &'a State,
     entries: RefCell<HashMap<TableName, Entry>>,
     providers: RefCell<HashMap<TableName, Arc<dyn TableProvider>>>,
+    /// Whether it plans for an executor, which reads only the entries that it is given.
+    is_confined: bool,
+    reads_files: Cell<bool>,
 }
 
 /// A query that is ready to run.
+#[derive(Clone)]
 pub struct Physical {
     pub plan: Arc<dyn ExecutionPlan>,
-    task: Arc<TaskContext>,
+    pub task: Arc<TaskContext>,
+    /// If it runs on a cluster, `plan` is only the part that is left for this process.
+    pub submission: Option<Arc<Submission>>,
 }
 
 impl<'a> Planner<'a> {
     fn new(context: &'a Context<'a>, state: &'a State) -> Self {
-        Self { context, state, entries: RefCell::default(), providers: RefCell::default() }
+        let (entries, providers, reads_files) = Default::default();
+        Self { context, state, entries, providers, is_confined: false, reads_files }
+    }
+
+    /// The same planner, with no tables but these, and no files of any other kind.
+    pub fn confined_to(self, entries: Vec<Entry>) -> Self {
+        let entries = entries.into_iter().map(|entry| (entry.name.clone(), entry)).collect();
+        Self { entries: RefCell::new(entries), is_confined: true, ..self }
+    }
+
+    /// The tables and views that the statement has named so far.
+    pub fn entries(&self) -> Vec<Entry> {
+        self.entries.borrow().values().cloned().collect()
+    }
+
+    /// Whether a query so far reads files that are not in Tenon's format.
+    pub fn reads_files(&self) -> bool {
+        self.reads_files.get()
+    }
+
+    /// Must be called before any such file is looked for.
+    fn allow_files(&self, name: impl Display) -> Result<()> {
+        if self.is_confined {
+            invalid!("an executor reads only its warehouse's tables in Tenon's format, not {name}");
+        }
+        self.reads_files.set(true);
+        Ok(())
     }
 
     pub fn session(&self) -> &SessionState {
@@ -61,6 +97,9 @@ impl<'a> Planner<'a> {
     pub fn entry(&self, name: &TableName) -> Result<Entry> {
         let mut entries = self.entries.borrow_mut();
         if !entries.contains_key(name) {
+            if self.is_confined {
+                invalid!("the job names no version of {name}");
+            }
             entries.insert(name.clone(), self.context.catalog.require(name)?);
         }
         Ok(entries[name].clone())
@@ -104,10 +143,23 @@ impl<'a> Planner<'a> {
         }
     }
 
+    /// Plans a query to run in this process.
     pub fn physical(&self, plan: &LogicalPlan) -> Result<Physical> {
         let planning = self.session().create_physical_plan(plan);
         let plan = self.context.activity.runtime().block_on(planning)?;
-        Ok(Physical { plan, task: self.state.task_context() })
+        Ok(Physical { plan, task: self.task_context(|_| ()), submission: None })
+    }
+
+    /// Plans a query that stands in the statement's text, for the cluster if the session has one.
+    pub fn physical_for(&self, plan: &LogicalPlan, usage: Usage) -> Result<Physical> {
+        let submitted = self.context.submitter.as_ref().map(|to| to.plan(self, plan, usage));
+        submitted.transpose()?.flatten().map_or_else(|| self.physical(plan), Ok)
+    }
+
+    pub fn task_context(&self, extend: impl FnOnce(&mut SessionConfig)) -> Arc<TaskContext> {
+        let mut config = self.session().config().clone();
+        extend(&mut config);
+        task_context(config, self.session().runtime_env().clone())
     }
 
     /// Starts a query whose rows go to the user.
@@ -119,7 +171,7 @@ impl<'a> Planner<'a> {
             true => header.heading(table.map(|table| table.table()), field.name()),
             false => tenon_hiveql::column_name(field.name()).into(),
         });
-        let Physical { plan, task } = self.physical(&logical)?;
+        let Physical { plan, task, .. } = self.physical_for(&logical, Usage::default())?;
         let batches = execute_stream(plan.clone(), task)?.map_err(Error::from);
         // Optimizing can lose or spread the mark of a CHAR, by which its values are padded.
         let planned = plan.schema();
@@ -141,6 +193,14 @@ impl<'a> Planner<'a> {
 }
 
 impl Physical {
+    /// Runs a query that gives few rows, one partition after another.
+    pub fn collect_in_order(&self, activity: &Activity) -> Result<Vec<RecordBatch>> {
+        let partitions = 0..self.plan.output_partitioning().partition_count();
+        let streams = partitions.map(|partition| self.plan.execute(partition, self.task.clone()));
+        let batches = futures::stream::iter(streams).try_flatten().map_err(Error::from);
+        activity.runtime().block_on(activity.until_stopped(batches).try_collect())
+    }
+
     /// Runs the query to its end, on all threads. Each hands its batches to `take`, which may
     /// block. Rows in order are one partition, so they arrive in that order.
     pub fn drain(

@@ -72,7 +72,10 @@ impl Names<'_> {
         let lenient = self.planner.context.settings.is_on(&LENIENT);
         let provider: Arc<dyn TableProvider> = match &entry.details.kind {
             Kind::Stored => Arc::new(StoredTable::new(entry.snapshot.clone())),
-            Kind::Folder(_) => Arc::new(ExternalTable::open(&entry, lenient)?),
+            Kind::Folder(_) => {
+                self.planner.allow_files(&name)?;
+                Arc::new(ExternalTable::open(&entry, lenient)?)
+            }
             Kind::View(view) => {
                 let plan = self.expand(&entry, view);
                 let plan = plan.map_err(|error| error.within(format_args!("in view {name}")))?;
@@ -84,6 +87,7 @@ impl Names<'_> {
     }
 
     fn files(&self, path: &str) -> Result<Arc<dyn TableProvider>, Error> {
+        self.planner.allow_files(path)?;
         if !self.views.is_empty() && local_path(path)?.is_relative() {
             invalid!("a view is read from any folder, so give it the absolute path of {path}");
         }

@@ -16,7 +16,7 @@ use tenon_storage::{Engine, Reservation, Scratch};
 use crate::Error;
 use crate::session::lock;
 
-pub fn runtime(engine: &Engine) -> Result<Arc<RuntimeEnv>> {
+pub fn runtime_of(engine: &Engine) -> Result<Arc<RuntimeEnv>> {
     let pool = SharedPool {
         capacity: engine.memory().capacity(),
         threads: engine.threads(),

@@ -1,8 +1,9 @@
 //! DataFusion's session, which is built for the first statement that needs it and then reused.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults, TaskContext};
 use datafusion::logical_expr::planner::TypePlanner;
 use datafusion::prelude::SessionConfig;
@@ -32,6 +33,15 @@ impl LazyState {
 
     /// A planner for one statement, under the settings as they are now.
     pub fn planner<'a>(&'a mut self, context: &'a Context<'a>) -> Result<Planner<'a>> {
+        self.planner_at(context, Utc::now())
+    }
+
+    /// The same, for a statement that began at another time.
+    pub fn planner_at<'a>(
+        &'a mut self,
+        context: &'a Context<'a>,
+        started: DateTime<Utc>,
+    ) -> Result<Planner<'a>> {
         let state = self.get()?;
         let config = state.session.config_mut();
         let nulls = if context.settings.is_on(&NULLS_LAST) { "nulls_max" } else { "nulls_min" };
@@ -43,6 +53,7 @@ impl LazyState {
         let settings = context.settings.for_planning();
         config.set_extension(Arc::new(PlanContext { engine, settings }));
         state.session.mark_start_execution();
+        state.session.execution_props_mut().query_execution_start_time = Some(started);
         Ok(Planner::new(context, state))
     }
 
@@ -87,7 +98,7 @@ impl State {
         let builder = SessionStateBuilder::new()
             .with_session_id(String::new())
             .with_config(config)
-            .with_runtime_env(resources::runtime(engine)?)
+            .with_runtime_env(resources::runtime_of(engine)?)
             .with_expr_planners(SessionStateDefaults::default_expr_planners())
             .with_scalar_functions(SessionStateDefaults::default_scalar_functions())
             .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
@@ -96,20 +107,6 @@ impl State {
             .with_table_function_list(SessionStateDefaults::default_table_functions());
         let mut builder = hive::configure(plan::configure(builder));
         Ok(Self { type_planner: builder.type_planner().clone(), session: builder.build() })
-    }
-
-    /// What a running plan needs. Its functions are bound already, so no registry is copied.
-    pub fn task_context(&self) -> Arc<TaskContext> {
-        Arc::new(TaskContext::new(
-            None,
-            String::new(),
-            self.session.config().clone(),
-            HashMap::new(),
-            HashMap::new(),
-            HashMap::new(),
-            HashMap::new(),
-            self.session.runtime_env().clone(),
-        ))
     }
 
     /// The names of all functions, in order.
@@ -127,4 +124,19 @@ impl State {
         names.dedup();
         names
     }
+}
+
+/// What a running plan needs. Its functions are bound already, so no registry is copied.
+pub fn task_context(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Arc<TaskContext> {
+    let (scalar, higher_order, aggregate, window) = Default::default();
+    Arc::new(TaskContext::new(
+        None,
+        String::new(),
+        config,
+        scalar,
+        higher_order,
+        aggregate,
+        window,
+        runtime,
+    ))
 }

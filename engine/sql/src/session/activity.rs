@@ -45,7 +45,7 @@ impl Control {
         Self(Arc::new(Mutex::new(lock(&self.0).clone())))
     }
 
-    pub(super) fn begin(&self, engine: Engine) -> Arc<Activity> {
+    pub(crate) fn begin(&self, engine: Engine) -> Arc<Activity> {
         let activity = Arc::new(Activity {
             engine,
             runtime: Handle::current(),
@@ -84,7 +84,7 @@ impl Activity {
     }
 
     /// The error that stopped the statement, of which `latest` may be a mere consequence.
-    pub(super) fn first_error(&self, latest: Error) -> Error {
+    pub(crate) fn first_error(&self, latest: Error) -> Error {
         self.stopped_by.borrow().clone().unwrap_or(latest)
     }
 
@@ -122,7 +122,8 @@ impl Activity {
 
     /// Tells the user something that is no error.
     pub fn notice(&self, text: String) {
-        lock(&self.report).notices.push(text);
+        let notices = &mut lock(&self.report).notices;
+        notices.extend((!notices.contains(&text)).then_some(text));
     }
 
     pub fn record(&self, written: Written) {
@@ -135,7 +136,7 @@ impl Activity {
 }
 
 /// Cancels a statement whose result nobody waits for any more.
-pub(super) struct CancelOnDrop(Option<Arc<Activity>>);
+pub(crate) struct CancelOnDrop(Option<Arc<Activity>>);
 
 impl CancelOnDrop {
     pub fn new(activity: Arc<Activity>) -> Self {

@@ -12,11 +12,11 @@ use tenon_hiveql::Source;
 use tenon_storage::{Engine, Options, TableName, Warehouse};
 use tokio::sync::oneshot;
 
-pub(crate) use self::activity::Activity;
-use self::activity::CancelOnDrop;
+pub(crate) use self::activity::{Activity, CancelOnDrop};
 pub use self::activity::{Control, Progress};
 pub use self::outcome::{Outcome, Report, Rows, Written};
 use crate::catalog::Catalog;
+use crate::cluster::{Cluster, Submitter};
 use crate::diagnose::{Origin, in_script};
 use crate::inspect::{self, Checked};
 use crate::query::LazyState;
@@ -30,6 +30,7 @@ const STATEMENT_STACK_BYTES: usize = 256 << 20;
 pub struct Session {
     engine: Engine,
     control: Control,
+    cluster: Option<Arc<dyn Cluster>>,
     state: Arc<Mutex<State>>,
 }
 
@@ -45,6 +46,8 @@ pub(crate) struct Context<'a> {
     pub catalog: &'a mut Catalog,
     pub settings: &'a mut Settings,
     pub activity: &'a Arc<Activity>,
+    /// Present if its queries may run on a cluster.
+    pub submitter: Option<Submitter>,
 }
 
 impl Session {
@@ -57,7 +60,17 @@ impl Session {
             catalog: Catalog::new(warehouse),
             settings: Settings::default(),
         };
-        Ok(Self { engine, control: Control::default(), state: Arc::new(Mutex::new(state)) })
+        Ok(Self {
+            engine,
+            control: Control::default(),
+            cluster: None,
+            state: Arc::new(Mutex::new(state)),
+        })
+    }
+
+    /// Has queries, and writes of their rows, run on a cluster that shares the warehouse.
+    pub fn use_cluster(&mut self, cluster: Arc<dyn Cluster>) {
+        self.cluster = Some(cluster);
     }
 
     /// The threads, memory and disk that statements use.
@@ -71,16 +84,22 @@ impl Session {
     /// and a cancelled write changes nothing.
     pub async fn run(&mut self, source: Source<'_>) -> Result<Outcome> {
         let activity = self.control.begin(self.engine.cancellable());
-        let parsed = source.parse(|space, name| lock(&self.state).settings.substitute(space, name));
-        let outcome = match parsed {
-            Ok(statement) => {
-                self.run_apart(&activity, |context, datafusion| {
-                    dispatch::run(statement, context, datafusion)
-                })
-                .await
-            }
-            Err(error) => Err(error.into()),
-        };
+        let outcome = async {
+            let lookup = |space, name: &str| lock(&self.state).settings.substitute(space, name);
+            let statement = source.parse(lookup)?;
+            let submitter = match self.cluster.clone() {
+                Some(cluster) => {
+                    Some(Submitter { cluster, statement: source.substituted(lookup)? })
+                }
+                None => None,
+            };
+            let run = |context: &mut Context, datafusion: &mut LazyState| {
+                context.submitter = submitter;
+                dispatch::run(statement, context, datafusion)
+            };
+            self.run_apart(&activity, run).await
+        }
+        .await;
         match outcome.map_err(|error| in_script(activity.first_error(error), source))? {
             Outcome::Rows(rows) => Ok(Outcome::Rows(rows.watched(activity, Origin::of(source)))),
             other => Ok(other),
@@ -88,7 +107,7 @@ impl Session {
     }
 
     /// Statements wait for disks and locks, so each has a thread outside the runtime.
-    async fn run_apart<T: Send + 'static>(
+    pub(crate) async fn run_apart<T: Send + 'static>(
         &self,
         activity: &Arc<Activity>,
         statement: impl FnOnce(&mut Context, &mut LazyState) -> Result<T> + Send + 'static,
@@ -100,7 +119,8 @@ impl Session {
             let outcome = {
                 let State { catalog, settings, datafusion } = &mut *lock(&state);
                 catalog.use_engine(activity.engine());
-                let mut context = Context { catalog, settings, activity: &activity };
+                let mut context =
+                    Context { catalog, settings, activity: &activity, submitter: None };
                 let _runtime = activity.runtime().enter();
                 statement(&mut context, datafusion)
             };
@@ -161,8 +181,9 @@ impl Session {
     /// Reads all of the named tables, or of every table if none is named, and reports on each in
     /// turn. It blocks, and needs a Tokio runtime.
     pub fn check(&self, tables: &[String], mut report: impl FnMut(Checked)) -> Result<()> {
-        let catalog = &lock(&self.state).catalog;
+        let catalog = &mut lock(&self.state).catalog;
         let activity = self.control.begin(self.engine.cancellable());
+        catalog.use_engine(activity.engine());
         let qualify = |name: &String| {
             let (database, table) = name.split_once('.').unwrap_or((catalog.database(), name));
             TableName::new(database, table)

@@ -66,6 +66,7 @@ impl fmt::Display for Written {
 pub struct Rows {
     headings: Vec<String>,
     schema: SchemaRef,
+    notices: Vec<String>,
     batches: BoxStream<'static, Result<RecordBatch>>,
     _running: Option<CancelOnDrop>,
 }
@@ -81,12 +82,17 @@ impl Rows {
         &self.schema
     }
 
+    /// Sentences for the user about how the statement runs.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
     pub(crate) fn new(
         headings: Vec<String>,
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { headings, schema, batches: batches.boxed(), _running: None }
+        Self { headings, schema, notices: Vec::new(), batches: batches.boxed(), _running: None }
     }
 
     /// Rows that are already computed.
@@ -134,7 +140,13 @@ impl Rows {
             .until_stopped(self.batches)
             .inspect_ok(move |batch| counted.advance(|done| done.rows += batch.num_rows() as u64))
             .map_err(move |error| origin.add_to(failed.first_error(error)));
-        Self { batches: batches.boxed(), _running: Some(CancelOnDrop::new(activity)), ..self }
+        let notices = activity.take_report().notices;
+        Self {
+            notices,
+            batches: batches.boxed(),
+            _running: Some(CancelOnDrop::new(activity)),
+            ..self
+        }
     }
 }
 

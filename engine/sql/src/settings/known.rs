@@ -12,6 +12,8 @@ pub struct Setting {
 pub(super) enum Values {
     Flag,
     Integer,
+    /// A whole number above 0.
+    Count,
     /// A number of bytes, with or without a unit.
     Size,
     OneOf(&'static [&'static str]),
@@ -20,7 +22,7 @@ pub(super) enum Values {
     Only(&'static [&'static str], &'static str),
 }
 
-use Values::{Flag, Integer, OneOf, Only, Size};
+use Values::{Count, Flag, Integer, OneOf, Only, Size};
 
 macro_rules! honoured {
     ($($constant:ident: $name:literal = $default:literal, $values:expr;)*) => {
@@ -33,6 +35,7 @@ honoured! {
     JOIN_STRATEGY: "tenon.join.strategy" = "auto",
         OneOf(&["auto", "smb", "bucket-map", "map", "reduce-side", "cartesian"]);
     SHARE_SCANS: "tenon.scan.share" = "true", Flag;
+    TASK_ROWS: "tenon.cluster.task.rows" = "2000000", Count;
     LENIENT: "tenon.text.lenient" = "false", Flag;
     ADVICE_FILE_SIZE: "tenon.advice.file.size" = "128MB", Size;
     ADVICE_TASK_MEMORY: "tenon.advice.task.memory" = "", Size;

@@ -3,6 +3,7 @@
 mod known;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 
 use tenon_hiveql::Namespace;
 
@@ -155,7 +156,19 @@ impl Settings {
             share_scans: self.is_on(&SHARE_SCANS),
             parallel: self.is_on(&PARALLEL),
             reducers: reducers.map(|count| u32::try_from(count).unwrap_or(u32::MAX)),
+            task_rows: None,
         }
+    }
+
+    /// The same, for a plan that is divided among a cluster's tasks.
+    pub fn for_cluster(&self) -> PlanSettings {
+        PlanSettings { task_rows: self.count(&TASK_ROWS), ..self.for_planning() }
+    }
+
+    /// Those of Tenon's settings that have been set. A user's others may hold secrets.
+    pub fn own(&self) -> Vec<(String, String)> {
+        let known = self.configured.iter().filter(|(name, _)| find(name).is_some());
+        known.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 }
 
@@ -189,6 +202,7 @@ fn checked(name: &str, written: &str) -> Result<String> {
     let expected = match setting.values {
         Values::Flag if value != "true" && value != "false" => "true or false".into(),
         Values::Integer if value.parse::<i64>().is_err() => "a whole number".into(),
+        Values::Count if value.parse::<NonZeroU64>().is_err() => "a whole number above 0".into(),
         Values::Size if parse_size(&value).is_none() => "a size such as 128MB".into(),
         // Many scripts spell it so, and Hive takes any word but `strict` to mean it.
         Values::OneOf([.., "nonstrict"]) if ["nostrict", "nonstrick"].contains(&&*value) => {

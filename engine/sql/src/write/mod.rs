@@ -13,19 +13,19 @@ mod stream;
 mod target;
 mod values;
 
-use datafusion::common::stats::Precision;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use tenon_hiveql::Insert;
 
 pub use self::commit::Prepared;
 pub use self::load::{explain_load, load};
 pub use self::multi::{SharedInsert, multi_insert};
 pub use self::publish::restore_files;
-pub use self::sink::Sink;
+pub use self::sink::{Sink, whole_rows};
 pub use self::stream::Incoming;
-pub use self::target::Target;
+pub use self::target::{TableWrite, Target};
 use crate::Result;
+use crate::cluster::Usage;
+use crate::plan::estimated_rows;
 use crate::query::{Physical, Planner, unordered};
 use crate::session::Activity;
 
@@ -42,7 +42,7 @@ pub fn insert(planner: Planner, Insert { target, query }: Insert) -> Result<()> 
                 sink.prepare()?
             }
             _ => {
-                let rows = plan_for(&planner, &mut target, planner.logical(query)?)?;
+                let rows = plan_for(&planner, &mut target, planner.logical(query)?, Some(0))?;
                 fill(target, &rows, activity)?
             }
         }
@@ -51,17 +51,32 @@ pub fn insert(planner: Planner, Insert { target, query }: Insert) -> Result<()> 
     prepared.commit(activity)
 }
 
-/// Plans the query whose rows go to a target.
-pub fn plan_for(planner: &Planner, target: &mut Target, query: LogicalPlan) -> Result<Physical> {
+/// Plans the query whose rows go to a target. `number` tells it from the others in the statement's
+/// text, if it stands there by itself and so can run on a cluster.
+pub fn plan_for(
+    planner: &Planner,
+    target: &mut Target,
+    query: LogicalPlan,
+    number: Option<usize>,
+) -> Result<Physical> {
     target.accept(query.schema().inner())?;
-    planner.physical(&if target.sorts_rows() { unordered(query)? } else { query })
+    let is_unordered = target.sorts_rows();
+    let plan = if is_unordered { unordered(query)? } else { query };
+    match number {
+        Some(query) => {
+            planner.physical_for(&plan, Usage { query, is_unordered, write: target.stored() })
+        }
+        None => planner.physical(&plan),
+    }
 }
 
 /// Runs a query into a target, up to the commit.
 pub fn fill(target: Target, rows: &Physical, activity: &Activity) -> Result<Prepared> {
-    let estimate = StatisticsContext::new().compute(rows.plan.as_ref(), &StatisticsArgs::new())?;
-    if let Precision::Exact(total) | Precision::Inexact(total) = estimate.num_rows {
-        activity.advance(|done| *done.total_rows.get_or_insert(0) += total as u64);
+    if let Some((submission, write)) = rows.submission.as_ref().zip(target.stored()) {
+        return submission.write(write, rows, activity);
+    }
+    if let Some(total) = estimated_rows(&rows.plan)? {
+        activity.advance(|done| *done.total_rows.get_or_insert(0) += total);
     }
     let sink = Sink::open(target, activity)?;
     rows.drain(activity, |batch| sink.write(&batch))?;

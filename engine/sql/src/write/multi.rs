@@ -1,7 +1,8 @@
 //! `FROM t INSERT ... INSERT ...`: one pass over the source feeds every branch.
 //!
 //! Each branch is a query over a [`Feed`], which is a short queue. The source is planned last,
-//! for only the columns and partitions that some branch needs.
+//! for only the columns and partitions that some branch needs. On a cluster, each branch reads the
+//! source for itself.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -66,13 +67,17 @@ impl SharedInsert {
     pub fn plan(planner: &Planner, statement: MultiInsert) -> Result<Self> {
         // An overwrite conflicts with changes from here on, so it must not have read before.
         let mut targets = Vec::new();
-        for Branch { insert, over_source } in statement.branches {
+        for (number, Branch { insert, over_source }) in statement.branches.into_iter().enumerate() {
             let target = Target::of_insert(planner, insert.target)?;
-            targets.extend(target.map(|target| (target, insert.query, over_source)));
+            targets.extend(target.map(|target| (target, number, insert.query, over_source)));
         }
         let source = planner.logical(statement.source)?;
+        let reads_apart = match &planner.context.submitter {
+            Some(submitter) => submitter.can_repeat(planner, &source)?,
+            None => false,
+        };
         let (mut branches, mut feeds, mut senders) = (Vec::<(Target, _)>::new(), vec![], vec![]);
-        for (mut target, whole_query, over_source) in targets {
+        for (mut target, number, whole_query, over_source) in targets {
             if branches.iter().any(|(earlier, _)| earlier.clashes_with(&target)) {
                 invalid!(
                     "one INSERT could overwrite what another writes. Give each its own partition, \
@@ -80,11 +85,19 @@ impl SharedInsert {
                 );
             }
             let (sender, feed) = Feed::new(source.schema());
-            let stand_in = Arc::new(StandIn(feed.as_plan(source.schema())?));
-            // `SELECT *` lacks one side's USING columns, so a branch that names those reads alone.
-            let query = planner.logical_with(over_source, stand_in);
-            let query = query.or_else(|_| planner.logical(whole_query))?;
-            let rows = plan_for(planner, &mut target, query)?;
+            let rows = if reads_apart {
+                plan_for(planner, &mut target, planner.logical(whole_query)?, Some(number))?
+            } else {
+                let stand_in = Arc::new(StandIn(feed.as_plan(source.schema())?));
+                // `SELECT *` lacks one side's USING columns, so a branch that names those reads alone.
+                let query = planner.logical_with(over_source, stand_in);
+                plan_for(
+                    planner,
+                    &mut target,
+                    query.or_else(|_| planner.logical(whole_query))?,
+                    None,
+                )?
+            };
             branches.push((target, rows));
             feeds.push(feed);
             senders.push(sender);

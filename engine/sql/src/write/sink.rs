@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::take;
-use tenon_storage::{TableWriter, Value, WriteMode};
+use tenon_storage::{PreparedWrite, TableWriter, Value};
 use tenon_text::convert;
 
 use super::commit::{Prepared, PreparedFiles};
@@ -34,14 +34,7 @@ impl<'a> Sink<'a> {
                 Output::Folder(Box::new(FolderWriter::for_table(write, external, activity)?))
             }
             Target::Table(write) => {
-                let mode = match (write.overwrite, write.given.is_empty()) {
-                    (false, _) => WriteMode::Append,
-                    (true, true) => WriteMode::Overwrite,
-                    (true, false) => {
-                        WriteMode::OverwritePartitions(Vec::from_iter(write.static_partition()))
-                    }
-                };
-                Output::Stored(Box::new(write.table.snapshot.writer(mode)?))
+                Output::Stored(Box::new(write.table.snapshot.writer(write.mode())?))
             }
         };
         Ok(Self { target, output, activity })
@@ -63,17 +56,10 @@ impl<'a> Sink<'a> {
             Output::Folder(writer) => writer.write(batch)?,
         }
         self.activity.advance(|done| done.rows += batch.num_rows() as u64);
-        if let Target::Table(write) = &self.target
-            && let Some((limit, setting)) = write.partitions_max
-            && self.partition_count() as u64 > limit
-        {
-            invalid!(
-                "the rows belong to more than {limit} partitions of {}, which is all that \
-                 {setting} allows. Check that the partition columns come last, or raise it",
-                write.table.name
-            );
+        match &self.target {
+            Target::Table(write) => write.check_partitions(self.partition_count()),
+            Target::Directory(_) => Ok(()),
         }
-        Ok(())
     }
 
     fn partition_count(&self) -> usize {
@@ -84,33 +70,63 @@ impl<'a> Sink<'a> {
     }
 
     pub fn prepare(self) -> Result<Prepared> {
-        let target = match &self.target {
-            Target::Table(write) if write.needs_rows && self.partition_count() == 0 => {
-                invalid!("there are no rows for {write}, and hive.error.on.empty.partition is true")
-            }
-            Target::Table(write) => write.table.name.to_string(),
-            Target::Directory(write) => write.path.display().to_string(),
-        };
-        let files = match (self.output, self.target) {
-            (Output::Folder(writer), target) => {
-                PreparedFiles::Folder(Box::new(writer.finish(target, self.activity)?))
-            }
+        let writer = match (self.output, &self.target) {
+            (Output::Folder(writer), _) => writer,
             (Output::Stored(writer), Target::Table(write)) => {
-                let mut prepared = writer.prepare()?;
-                // The partition that the statement names is to exist even with no rows.
-                if let Some(named) = write.static_partition().filter(|named| !named.0.is_empty()) {
-                    prepared.add_partition(named)?;
-                }
-                PreparedFiles::Stored(Box::new(prepared))
+                return write.prepared(writer.prepare()?);
             }
             (Output::Stored(_), Target::Directory(_)) => unreachable!("a directory holds files"),
         };
+        let target = match &self.target {
+            Target::Table(write) => {
+                write.check_has_rows(writer.partition_count())?;
+                write.table.name.to_string()
+            }
+            Target::Directory(write) => write.path.display().to_string(),
+        };
+        let files = PreparedFiles::Folder(Box::new(writer.finish(self.target, self.activity)?));
         Ok(Prepared { target, files })
     }
 }
 
+impl TableWrite {
+    /// Holds the complete files for a table in Tenon's format to what the statement asks.
+    pub fn prepared(&self, mut files: PreparedWrite) -> Result<Prepared> {
+        self.check_partitions(files.partition_count())?;
+        self.check_has_rows(files.partition_count())?;
+        // The partition that the statement names is to exist even with no rows.
+        if let Some(named) = self.static_partition().filter(|named| !named.0.is_empty()) {
+            files.add_partition(named)?;
+        }
+        Ok(Prepared {
+            target: self.table.name.to_string(),
+            files: PreparedFiles::Stored(Box::new(files)),
+        })
+    }
+
+    fn check_partitions(&self, count: usize) -> Result<()> {
+        if let Some((limit, setting)) =
+            self.partitions_max.filter(|(limit, _)| count as u64 > *limit)
+        {
+            invalid!(
+                "the rows belong to more than {limit} partitions of {}, which is all that \
+                 {setting} allows. Check that the partition columns come last, or raise it",
+                self.table.name
+            );
+        }
+        Ok(())
+    }
+
+    fn check_has_rows(&self, partitions: usize) -> Result<()> {
+        if self.needs_rows && partitions == 0 {
+            invalid!("there are no rows for {self}, and hive.error.on.empty.partition is true");
+        }
+        Ok(())
+    }
+}
+
 /// A query's rows as the table's: converted, with the given partition values, and NULL elsewhere.
-fn whole_rows(write: &TableWrite, batch: &RecordBatch) -> Result<RecordBatch> {
+pub fn whole_rows(write: &TableWrite, batch: &RecordBatch) -> Result<RecordBatch> {
     let (definition, rows) = (write.table.definition(), batch.num_rows());
     let mut incoming = vec![None; definition.all_columns().count()];
     write.filled.iter().zip(batch.columns()).for_each(|(at, array)| incoming[*at] = Some(array));

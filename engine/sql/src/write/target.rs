@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use tenon_hiveql::{DirectoryTarget, PartitionSpec, TableTarget, column_name};
-use tenon_storage::{Column, Partition, Value};
+use tenon_storage::{Column, Partition, Snapshot, Value, WriteMode};
 
 use crate::Result;
 use crate::catalog::partition::{self, list};
@@ -31,6 +31,8 @@ pub struct TableWrite {
     /// The table's files, unless it is in Tenon's format.
     pub external: Option<ExternalTable>,
     pub overwrite: bool,
+    /// The partition values that the statement gives, as it spells them.
+    pub partition: PartitionSpec,
     /// For each partition column, its value if the statement gives one.
     pub given: Vec<Option<Value>>,
     /// For each incoming column, the position of the table's column that it fills.
@@ -77,6 +79,14 @@ impl Target {
         let mut write = TableWrite::new(context, table, &Vec::new(), false)?;
         write.fill_only(names)?;
         Ok(Self::Table(Box::new(write)))
+    }
+
+    /// The write, if it is to a table in Tenon's format.
+    pub fn stored(&self) -> Option<&TableWrite> {
+        match self {
+            Self::Table(write) if write.external.is_none() => Some(write),
+            _ => None,
+        }
     }
 
     /// Whether rows are put in an order of the target's own.
@@ -168,12 +178,36 @@ impl TableWrite {
             table,
             external,
             overwrite,
+            partition: partition.clone(),
             given,
             filled,
             lenient,
         };
         write.check_existing_rows()?;
         Ok(write)
+    }
+
+    /// The same write, to a draft of the table.
+    pub fn to_draft(&self, snapshot: Snapshot) -> Self {
+        Self {
+            table: Entry { snapshot, ..self.table.clone() },
+            external: None,
+            partition: self.partition.clone(),
+            given: self.given.clone(),
+            filled: self.filled.clone(),
+            ..*self
+        }
+    }
+
+    /// What happens to the rows that the table has.
+    pub fn mode(&self) -> WriteMode {
+        match (self.overwrite, self.given.is_empty()) {
+            (false, _) => WriteMode::Append,
+            (true, true) => WriteMode::Overwrite,
+            (true, false) => {
+                WriteMode::OverwritePartitions(Vec::from_iter(self.static_partition()))
+            }
+        }
     }
 
     /// The one partition that is written, unless the rows choose theirs.

@@ -27,6 +27,7 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, PhysicalGroupBy};
 use datafusion::physical_plan::empty::EmptyExec;
+use tenon_join::Together;
 
 use self::measure::Measure;
 pub(super) use self::top::Top;
@@ -90,12 +91,6 @@ pub(super) fn plan(
     let key_columns = Vec::from_iter(0..keys);
     let (groups, order) = (flow.shape.groups_on(&key_columns), flow.shape.order_on(&key_columns));
     let (threads, rows) = (lowering.context.engine.threads(), Some(flow.shape.rows));
-    let gives = |schema: &SchemaRef, rows| Output {
-        schema: schema.clone(),
-        order: Vec::new(),
-        serial: false,
-        rows,
-    };
     let has_floats =
         aggregation.input.fields()[..keys].iter().any(|key| key.data_type().is_floating());
     if keys > 0
@@ -103,29 +98,36 @@ pub(super) fn plan(
         && !has_floats
         && aggregation.measures.iter().all(Measure::has_groups)
     {
-        let output = gives(&aggregation.output, rows);
+        let together = Some(Together { groups, by_key: true });
+        let output = Output { together, ..Output::new(&aggregation.output, rows) };
         let counts_rows =
             aggregation.measures.iter().all(|measure| measure.counted() == Some(None));
         let top = top.filter(|top| counts_rows && top.column >= keys);
-        return Ok(lowering.operator(flow, sorted::Sorted { aggregation, order, top }, output));
+        return lowering.operator(flow, sorted::Sorted { aggregation, order, top }, output);
     }
     if groups > 1 && 2 * groups as usize > threads {
-        let output = gives(&aggregation.output, rows);
-        return Ok(lowering.operator(flow, per_bucket::PerBucket { aggregation }, output));
+        let together = Some(Together { groups, by_key: false });
+        let output = Output { together, ..Output::new(&aggregation.output, rows) };
+        return lowering.operator(flow, per_bucket::PerBucket { aggregation }, output);
     }
     let over = |input| aggregation.step(AggregateMode::Partial, input);
     let template = over(Arc::new(EmptyExec::new(aggregation.input.clone())))?;
     let states = Aggregation { output: template.schema(), ..aggregation.clone() };
     let partial: Arc<dyn ExecutionPlan> = if let Some(known) = footers::known(&states, &flow)? {
-        lowering.operator(flow, known, Output { serial: true, ..gives(&states.output, Some(1)) })
+        lowering.operator(
+            flow,
+            known,
+            Output { serial: true, ..Output::new(&states.output, Some(1)) },
+        )?
     } else if keys == 0 || aggregation.measures.iter().all(Measure::has_groups) {
-        let output = gives(&states.output, if keys == 0 { Some(threads as u64) } else { rows });
-        lowering.operator(flow, hashed::Partial(states), output)
+        let output =
+            Output::new(&states.output, if keys == 0 { Some(threads as u64) } else { rows });
+        lowering.operator(flow, hashed::Partial(states), output)?
     } else {
         let decoded = super::exec::Rows { schema: aggregation.input.clone(), order: Vec::new() };
-        Arc::new(over(lowering.operator(flow, decoded, gives(&aggregation.input, rows)))?)
+        Arc::new(over(lowering.operator(flow, decoded, Output::new(&aggregation.input, rows))?)?)
     };
-    let mode = if keys > 0 && threads > 1 {
+    let mode = if keys > 0 && lowering.partitions > 1 {
         AggregateMode::FinalPartitioned
     } else {
         AggregateMode::Final

@@ -19,6 +19,7 @@ use regex::Regex;
 
 pub(super) use self::join::JoinWords;
 use self::steps::Describer;
+pub use self::steps::counted;
 use super::lineage::is_made_up;
 use crate::error::reword;
 

@@ -141,6 +141,6 @@ fn spilled(counters: &Counters) -> String {
     )
 }
 
-fn counted(count: u64, thing: &str) -> String {
+pub fn counted(count: u64, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

@@ -143,9 +143,11 @@ impl Lowering<'_> {
             .iter()
             .map(|keys| keys.iter().map(|key| (key.sides.clone(), key.null_safe)).collect());
         let words = JoinWords::new(plans, keys.collect(), &condition.rest);
-        let expected = self.choose(&spec, flows.each_ref().map(|flow| &flow.shape), &words)?;
+        let mut expected = self.choose(&spec, flows.each_ref().map(|flow| &flow.shape), &words)?;
+        let (dealing, inputs) = self.deal(&mut spec, &mut expected, flows)?;
         let shape = expected.output.clone();
-        let node = JoinNode { join: spec, inputs: flows, expected, actual: OnceLock::new(), words };
+        let node =
+            JoinNode { join: spec, inputs, expected, dealing, actual: OnceLock::new(), words };
         let flow = Flow { shape, node: Node::Join(Box::new(node)) };
         if !matches!(kind, JoinKind::Mark(_)) {
             return Ok(flow);

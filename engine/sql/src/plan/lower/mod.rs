@@ -1,6 +1,7 @@
 //! From logical plans to flows. Each step is told which columns are needed, and gives only those.
 
 mod condition;
+mod deal;
 mod join;
 mod union;
 
@@ -16,7 +17,6 @@ use datafusion::logical_expr::{Expr, ExprSchemable, Filter, LogicalPlan, SortExp
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use tenon_join::Shape;
 use tenon_storage::{Arrangement, Counters, Predicate, Projected, Scan};
 
@@ -27,7 +27,7 @@ use super::expression::{Compiler, bare_column, columns_of};
 use super::flow::{Flow, Node, ScanNode};
 use super::last_rows::LastRows;
 use super::table::Scanned;
-use super::{Across, PlanContext};
+use super::{Across, PlanContext, estimated_rows};
 
 /// What is assumed of an input whose size DataFusion cannot estimate. Running it tells the truth.
 const UNKNOWN_ROWS: u64 = 1 << 20;
@@ -43,7 +43,10 @@ pub(super) struct WantedOrder {
 pub(super) struct Lowering<'a> {
     pub context: Arc<PlanContext>,
     pub compiler: Compiler<'a>,
-    children: &'a [Arc<dyn ExecutionPlan>],
+    /// How many partitions DataFusion shuffles rows into.
+    pub partitions: usize,
+    /// DataFusion's plans for the inputs, and then any flows that have been set apart.
+    children: Vec<Arc<dyn ExecutionPlan>>,
     children_used: usize,
     /// Outer joins of which a filter above keeps only the rows with no match.
     anti_joins: Vec<*const LogicalPlan>,
@@ -53,13 +56,14 @@ impl<'a> Lowering<'a> {
     pub fn new(
         session: &'a dyn Session,
         planning: &'a PhysicalPlanningContext,
-        children: &'a [Arc<dyn ExecutionPlan>],
+        children: &[Arc<dyn ExecutionPlan>],
     ) -> Result<Self> {
         let compiler = Compiler { properties: session.execution_props(), planning };
         Ok(Self {
-            context: PlanContext::of(session)?,
+            context: PlanContext::of(session.config())?,
             compiler,
-            children,
+            partitions: session.config().target_partitions(),
+            children: children.to_vec(),
             children_used: 0,
             anti_joins: Vec::new(),
         })
@@ -92,23 +96,30 @@ impl<'a> Lowering<'a> {
             )
         });
         let (rows, serial) = (Some(flow.shape.rows), is_plain_limit(plan));
-        let output = Output { schema: schema.clone(), order: promised.collect(), serial, rows };
+        let output = Output { order: promised.collect(), serial, ..Output::new(&schema, rows) };
         let rows = Rows { schema, order };
         if let (Some(count), Some(column)) = (wanted.limit, keys.first())
             && LastRows::serve(&flow, *column, &wanted.keys[0])?
         {
-            return Ok(self.operator(flow, LastRows { count, rows }, output));
+            let serial = self.context.settings.task_rows.is_some();
+            return self.operator(flow, LastRows { count, rows }, Output { serial, ..output });
         }
-        Ok(self.operator(flow, rows, output))
+        self.operator(flow, rows, output)
     }
 
     pub fn operator(
         &self,
-        flow: Flow,
+        mut flow: Flow,
         finish: impl Finish + 'static,
         output: Output,
-    ) -> Arc<dyn ExecutionPlan> {
-        Arc::new(FlowExec::new(flow, finish, output, &self.context, self.children))
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut children = Vec::new();
+        flow.renumber_inputs(&mut |child| {
+            children.push(self.children[child].clone());
+            children.len() - 1
+        });
+        let (flow, finish, context) = (Arc::new(flow), Arc::new(finish), self.context.clone());
+        Ok(Arc::new(FlowExec::new(flow, finish, output, context, children)?))
     }
 
     /// A flow of some of a plan's columns, in the order given.
@@ -210,8 +221,7 @@ impl<'a> Lowering<'a> {
     fn input(&mut self, needed: &[usize]) -> Result<Flow> {
         let (child, plan) = (self.children_used, &self.children[self.children_used]);
         self.children_used += 1;
-        let statistics = StatisticsContext::new().compute(&**plan, &StatisticsArgs::new())?;
-        let rows = statistics.num_rows.get_value().map_or(UNKNOWN_ROWS, |rows| *rows as u64);
+        let rows = estimated_rows(plan)?.unwrap_or(UNKNOWN_ROWS);
         let bytes = rows.saturating_mul(COLUMN_BYTES * plan.schema().fields().len() as u64);
         let shape = Shape {
             schema: plan.schema(),

@@ -1,4 +1,5 @@
-//! Random queries over random layouts must give the rows that plain DataFusion gives.
+//! Random queries over random layouts must give the rows that plain DataFusion gives,
+//! both in one process and divided among a cluster's tasks.
 //!
 //! `TENON_JOINS=100000` sets how many joins run, and `TENON_SEED` the first set of tables.
 //! With `--nocapture`, the test prints how many ran on each strategy.
@@ -20,6 +21,7 @@ use self::queries::Query;
 use self::random::Random;
 use self::tables::Tables;
 use crate::fixture;
+use crate::plain_cluster::PlainCluster;
 
 const STRATEGIES: [&str; 6] = ["auto", "smb", "bucket-map", "map", "reduce-side", "cartesian"];
 const QUERIES_PER_SEED: usize = 30;
@@ -64,6 +66,10 @@ async fn compare(seed: u64, joins: &mut BTreeMap<&str, u64>) {
         plain_rows(&plain, statement).await;
     }
     let embedded = embedding(folder.path(), tables.options.clone());
+    let task_rows = [1, 4, 10, 30][seed as usize % 4];
+    let remote =
+        PlainCluster::new(folder.path(), &tables.options).session(folder.path(), task_rows);
+    let mut sessions = [("here", session), ("on a cluster", remote)];
 
     for _ in 0..QUERIES_PER_SEED {
         let query = Query::new(&mut random, &tables);
@@ -85,26 +91,31 @@ async fn compare(seed: u64, joins: &mut BTreeMap<&str, u64>) {
             query.plain_source
         );
         for strategy in &STRATEGIES[..if query.has_join { STRATEGIES.len() } else { 1 }] {
-            session.set("tenon.join.strategy", strategy).unwrap();
-            let rows = match fixture::run(&mut session, &query.sql).await {
-                Err(error) if error.to_string().contains("tenon.join.strategy asks") => continue,
-                rows => rows.map(comparable).map_err(|error| error.to_string()),
-            };
-            assert!(
-                rows.as_ref() == Ok(&expected),
-                "TENON_SEED={seed} with {:?}\n{script};\nSET tenon.join.strategy={strategy};\n{};\n\
-                 gives {rows:?}\nand DataFusion {expected:?}",
-                tables.options,
-                query.sql,
-            );
-            *joins.entry(strategy).or_default() += u64::from(query.has_join);
+            for (place, session) in &mut sessions {
+                session.set("tenon.join.strategy", strategy).unwrap();
+                let rows = match fixture::run(session, &query.sql).await {
+                    Err(error) if error.to_string().contains("tenon.join.strategy asks") => {
+                        continue;
+                    }
+                    rows => rows.map(comparable).map_err(|error| error.to_string()),
+                };
+                assert!(
+                    rows.as_ref() == Ok(&expected),
+                    "TENON_SEED={seed} {place} with {:?}\n{script};\n\
+                     SET tenon.join.strategy={strategy};\n{};\n\
+                     gives {rows:?}\nand DataFusion {expected:?}",
+                    tables.options,
+                    query.sql,
+                );
+                *joins.entry(strategy).or_default() += u64::from(query.has_join);
+            }
         }
     }
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn queries_agree_with_plain_datafusion() {
-    let wanted = number_from_environment("TENON_JOINS", 200);
+    let wanted = number_from_environment("TENON_JOINS", 400);
     let (mut seed, mut joins) = (number_from_environment("TENON_SEED", 0), BTreeMap::new());
     while joins.values().sum::<u64>() < wanted {
         compare(seed, &mut joins).await;
