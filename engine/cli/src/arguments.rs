@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
@@ -42,6 +43,10 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", global = true)]
     pub database: Option<String>,
 
+    /// Runs queries on the cluster whose scheduler is at this address
+    #[arg(long, value_name = "HOST:PORT")]
+    pub cluster: Option<String>,
+
     /// Sets a setting, as SET does; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub hiveconf: Vec<(String, String)>,
@@ -69,11 +74,12 @@ pub struct Arguments {
     threads: Option<u16>,
 
     /// The memory to stay within, such as 256MiB or 2G [default: half of the machine's]
-    #[arg(long, value_name = "SIZE", value_parser = size, help_heading = RESOURCES)]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    #[arg(help_heading = RESOURCES, global = true)]
     memory_limit: Option<usize>,
 
     /// Where rows that do not fit in memory go [default: under the warehouse]
-    #[arg(long, value_name = "DIR", help_heading = RESOURCES)]
+    #[arg(long, value_name = "DIR", help_heading = RESOURCES, global = true)]
     temp_dir: Option<PathBuf>,
 
     /// How tables are read [default: io_uring where it is allowed]
@@ -99,10 +105,39 @@ pub enum Tool {
         /// A .tenon file
         file: PathBuf,
     },
+    /// Runs a part of a cluster, until it is stopped
+    #[command(subcommand)]
+    Cluster(Role),
     /// Prints a script that makes a shell complete this command's options
     Completions {
         /// The shell that the script is for
         shell: clap_complete::Shell,
+    },
+}
+
+/// A process of a cluster. None asks who is calling, so keep them to a network that you trust.
+#[derive(Subcommand)]
+pub enum Role {
+    /// Hands the tasks of each query to the executors
+    Scheduler {
+        /// The port to listen on; 0 takes a free one
+        #[arg(long, default_value_t = 50050)]
+        port: u16,
+        /// The address to listen on
+        #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST)]
+        bind: Ipv4Addr,
+    },
+    /// Runs tasks, one on each thread
+    Executor {
+        /// The scheduler's address
+        #[arg(long, value_name = "HOST:PORT")]
+        scheduler: String,
+        /// The first of the two ports to listen on [default: free ones]
+        #[arg(long, value_parser = value_parser!(u16).range(1..65535))]
+        port: Option<u16>,
+        /// The address to listen on
+        #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST)]
+        bind: Ipv4Addr,
     },
 }
 
@@ -117,9 +152,11 @@ impl Arguments {
     /// Reads the process's arguments. Misuse ends it with status 2.
     pub fn of_process() -> Self {
         let arguments = Self::parse_from(env::args_os().map(with_both_dashes));
-        let Self { tool, execute, file, init, .. } = &arguments;
-        if tool.is_some() && (execute.is_some() || file.is_some() || !init.is_empty()) {
-            let problem = "check and inspect run no statements, so they take no -e, -f or -i";
+        let Self { tool, execute, file, init, cluster, .. } = &arguments;
+        if tool.is_some()
+            && (execute.is_some() || file.is_some() || !init.is_empty() || cluster.is_some())
+        {
+            let problem = "a subcommand runs no statements, so it takes no -e, -f, -i or --cluster";
             Self::command().error(ErrorKind::ArgumentConflict, problem).exit();
         }
         arguments

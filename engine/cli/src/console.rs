@@ -57,9 +57,16 @@ impl Console {
         }))
     }
 
+    pub fn notices(&self, notices: &[String]) {
+        notices
+            .iter()
+            .filter(|_| !self.is_silent)
+            .for_each(|notice| say(format_args!("note: {notice}")));
+    }
+
     pub fn report(&self, report: &Report, started: Instant) {
+        self.notices(&report.notices);
         if !self.is_silent {
-            report.notices.iter().for_each(|notice| say(format_args!("note: {notice}")));
             report.writes.iter().for_each(say);
         }
         self.timing("done", started);

@@ -1,6 +1,8 @@
 //! The `tenon` command: runs HiveQL from its arguments, a file, standard input or a prompt.
 
 mod arguments;
+#[cfg_attr(not(feature = "cluster"), path = "no_cluster.rs")]
+mod cluster;
 mod console;
 mod failure;
 mod heap;
@@ -93,7 +95,10 @@ fn run(arguments: &Arguments, threads: usize) -> Result<()> {
         _ if io::stdin().is_terminal() => None,
         _ => Some(Script::of_standard_input()?),
     };
-    let session = open_session(arguments, threads)?;
+    let mut session = open_session(arguments, threads)?;
+    if let Some(scheduler) = &arguments.cluster {
+        cluster::connect(&mut session, scheduler)?;
+    }
     let interrupt = Interrupt::listen(session.control(), script.is_none())?;
     let mut shell = Shell::new(session, Handle::current(), interrupt, arguments)?;
     for script in first.iter().chain(&script) {

@@ -109,6 +109,7 @@ impl Shell {
                 self.console.report(&report, started);
             }
             Outcome::Rows(rows) => {
+                self.console.notices(rows.notices());
                 match self.output.print(rows, self.session.prints_header(), meter).await {
                     Ok(count) => self.console.fetched(count, started),
                     // The script goes on, since `| head` must not decide whether it writes.

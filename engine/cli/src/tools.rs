@@ -1,4 +1,4 @@
-//! `tenon check`, `tenon inspect` and `tenon completions`.
+//! The subcommands.
 
 use std::path::Path;
 
@@ -16,6 +16,7 @@ pub fn run(tool: &Tool, session: &Session, arguments: &Arguments) -> Result<()> 
     match tool {
         Tool::Check { tables } => check(session, tables, &output, arguments.silent),
         Tool::Inspect { file } => inspect(session, file, output, arguments.silent),
+        Tool::Cluster(role) => crate::cluster::serve(role, arguments),
         Tool::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "tenon", &mut script);

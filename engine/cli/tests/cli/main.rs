@@ -1,6 +1,8 @@
 //! Tests that run the `tenon` executable.
 
 mod arguments;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod durability;
 mod formats;
 mod golden;

@@ -1,7 +1,7 @@
 //! Pipes, full disks, signals and temporary files.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, read_to_string};
+use std::io::{BufRead, BufReader, Read, read_to_string};
 use std::path::PathBuf;
 use std::process::Child;
 use std::thread::sleep;
@@ -22,11 +22,12 @@ impl Running {
     }
 
     pub fn first_line(&mut self) -> String {
-        BufReader::with_capacity(1, self.0.stdout.as_mut().unwrap())
-            .lines()
-            .next()
-            .unwrap()
-            .unwrap()
+        first_line_of(self.0.stdout.as_mut().unwrap())
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn first_note(&mut self) -> String {
+        first_line_of(self.0.stderr.as_mut().unwrap())
     }
 
     fn press_ctrl_c(&self) {
@@ -41,12 +42,17 @@ impl Running {
         self.0.try_wait().unwrap().is_some()
     }
 
+    #[track_caller]
     pub fn finish(mut self) -> Ran {
         wait_until(|| self.has_ended());
         let out = self.0.stdout.take().map(|rest| read_to_string(rest).unwrap());
         let err = read_to_string(self.0.stderr.take().unwrap()).unwrap();
         Ran { status: self.0.wait().unwrap().code(), out: out.unwrap_or_default(), err }
     }
+}
+
+fn first_line_of(pipe: impl Read) -> String {
+    BufReader::with_capacity(1, pipe).lines().next().unwrap().unwrap()
 }
 
 impl Drop for Running {
