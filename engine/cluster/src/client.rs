@@ -52,9 +52,10 @@ impl Client {
         let ended = self.wait(&id).await;
         // A job that has found no executor would still start when one comes.
         running.job.take_if(|_| !matches!(ended, Err(Failure::Final(_))));
-        let outputs = results::fetch(ended?, &job.stage, &self.engine).await;
+        let locations = ended?;
         let measures = if job.is_measured { self.measures(&id).await? } else { BTreeMap::new() };
-        // Whatever stays is removed after some minutes.
+        let outputs = results::fetch(locations, &job.stage, &self.engine).await;
+        // Whatever stays is removed after an hour.
         let _ = self
             .connection
             .scheduler()

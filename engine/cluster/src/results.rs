@@ -3,16 +3,21 @@
 //! All are fetched before any is given out. Until then an executor can be lost with some of them,
 //! and a job can start again only while nobody has seen its rows.
 
-use std::io::{BufWriter, Seek};
+use std::fs::File;
+use std::io::Seek;
 use std::time::Duration;
 
 use ballista_core::serde::protobuf::PartitionLocation;
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::error::ArrowError;
 use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::spill::get_record_batch_memory_size;
 use futures::{StreamExt, TryStreamExt, stream};
-use tenon_sql::Error;
 use tenon_sql::cluster::{Batches, Stage};
+use tenon_sql::{Error, Result};
 use tenon_storage::Engine;
 use tokio::time::timeout;
 
@@ -62,26 +67,46 @@ async fn open(
     client.fetch_partition(&executor.id, &id.into(), file_id, layout, false).await.map_err(lost)
 }
 
+/// Keeps rows in memory up to some bytes, and the rest in a file.
 async fn spool(
     mut rows: SendableRecordBatchStream,
     memory: usize,
     engine: &Engine,
 ) -> Result<Batches, Failure> {
-    // A query that reads no table can be the first to need the warehouse's folder.
-    let folder = Some(engine.temp_dir().to_owned()).filter(|folder| folder.exists());
-    let folder = folder.unwrap_or_else(std::env::temp_dir);
-    let file = BufWriter::new(tempfile::spooled_tempfile_in(memory, &folder));
-    let mut writer = StreamWriter::try_new(file, &rows.schema()).map_err(Error::from)?;
+    let (mut held, mut bytes, mut spill) = (Vec::new(), 0, None);
     while let Some(batch) =
         timeout(SILENCE_MAX, rows.try_next()).await.map_err(lost)?.map_err(lost)?
     {
-        writer.write(&batch).map_err(Error::from)?;
+        bytes += get_record_batch_memory_size(&batch);
+        match &mut spill {
+            None if bytes <= memory => held.push(Ok(batch)),
+            None => spill.insert(Spill::new(engine, &batch.schema())?).write(&batch)?,
+            Some(spill) => spill.write(&batch)?,
+        }
     }
-    let file = writer.into_inner().map_err(Error::from)?.into_inner().map_err(Into::into);
-    let file =
-        file.and_then(|mut file| file.rewind().map(|()| file)).map_err(Error::io(&folder))?;
-    let batches = StreamReader::try_new_buffered(file, None).map_err(Error::from)?;
-    Ok(stream::iter(batches).map_err(Error::from).boxed())
+    let spilled = spill.map(Spill::read).transpose()?;
+    Ok(stream::iter(held.into_iter().chain(spilled.into_iter().flatten())).boxed())
+}
+
+/// A file with no name, so that nothing is left of it however the process ends.
+struct Spill(StreamWriter<File>);
+
+impl Spill {
+    fn new(engine: &Engine, schema: &Schema) -> Result<Self> {
+        let folder = engine.scratch()?;
+        let file = tempfile::tempfile_in(folder.path()).map_err(Error::io(folder.path()))?;
+        Ok(Self(StreamWriter::try_new(file, schema)?))
+    }
+
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        Ok(self.0.write(batch)?)
+    }
+
+    fn read(self) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
+        let mut file = self.0.into_inner()?;
+        file.rewind().map_err(ArrowError::from)?;
+        Ok(StreamReader::try_new(file, None)?.map(|batch| Ok(batch?)))
+    }
 }
 
 fn lost(cause: impl std::fmt::Display) -> Failure {

@@ -17,8 +17,9 @@ use crate::settings::{self, HEARTBEAT_SECONDS, MESSAGE_BYTES_MAX, SILENCE_SECOND
 
 /// Connections that may wait to be accepted.
 const BACKLOG: u32 = 1024;
-/// A client has read a finished job's state within this time, or has gone.
-const JOB_KEPT_SECONDS: u64 = 3600;
+/// How long a client has to learn that its job has ended, and then to fetch its rows.
+const STATE_KEPT_SECONDS: u64 = 300;
+const ROWS_KEPT_SECONDS: u64 = 3600;
 
 /// A Ballista scheduler that knows Tenon's stages. It reads no table.
 pub struct Scheduler {
@@ -60,8 +61,8 @@ impl Scheduler {
             task_distribution: TaskDistributionPolicy::RoundRobin,
             executor_timeout_seconds: SILENCE_SECONDS_MAX,
             expire_dead_executor_interval_seconds: HEARTBEAT_SECONDS,
-            finished_job_data_clean_up_interval_seconds: JOB_KEPT_SECONDS,
-            finished_job_state_clean_up_interval_seconds: JOB_KEPT_SECONDS,
+            finished_job_data_clean_up_interval_seconds: ROWS_KEPT_SECONDS,
+            finished_job_state_clean_up_interval_seconds: STATE_KEPT_SECONDS,
             grpc_server_max_decoding_message_size: MESSAGE_BYTES_MAX,
             grpc_server_max_encoding_message_size: MESSAGE_BYTES_MAX,
             grpc_client_max_message_size: MESSAGE_BYTES_MAX,

@@ -75,6 +75,10 @@ fn two_executors_give_the_local_answers() {
     ] {
         assert_eq!(cluster.run(sql).rows(), cluster.place.sql(sql), "{sql}");
     }
+    // With so little memory, the client keeps most of these rows in a file.
+    let large = "SELECT repeat(s, 9), k FROM a ORDER BY k";
+    let frugal = ["--cluster", &cluster.address, "--memory-limit=2MiB", "-e", large];
+    assert_eq!(cluster.place.run(&frugal).rows(), cluster.place.sql(large));
     let plan = cluster.run(&format!("EXPLAIN ANALYZE {COUNT}")).rows();
     assert!(plan.contains("A: 4 tasks over a, b") && plan.contains("rows_sent=4 "), "{plan}");
 

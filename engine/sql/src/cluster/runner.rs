@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
+use arrow::datatypes::Schema;
 use chrono::DateTime;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::physical_plan::execution_plan::reset_plan_states;
@@ -36,6 +37,8 @@ pub(super) const MICROSECONDS: &str = "microseconds";
 
 /// How many queries' plans are kept for the tasks of theirs that may follow.
 const PLANS_KEPT: usize = 8;
+/// How far a task may run ahead of whatever takes its rows.
+const QUEUED_BATCHES: usize = 2;
 
 /// Runs tasks over one warehouse. It reads nothing but that warehouse's tables in Tenon's format,
 /// and writes nothing but drafts and spills, whatever it is told.
@@ -70,29 +73,23 @@ impl TaskRunner {
 
     /// One task's thread and memory.
     fn slot(&self) -> Engine {
-        self.engine().with_limits(1, self.engine().memory().capacity() / self.engine().threads())
+        let all = self.engine();
+        all.with_limits(1, all.memory().capacity() / all.threads()).cancellable()
     }
 
     /// Starts a task on a thread of its own, and returns its rows.
     pub fn run(self: &Arc<Self>, task: Task) -> Batches {
         let _runtime = self.runtime.enter();
-        let engine = self.slot().cancellable();
-        let activity = Control::default().begin(engine);
-        let (runner, cancel) = (self.clone(), CancelOnDrop::new(activity.clone()));
-        let mut output =
-            RecordBatchReceiverStream::builder(Arc::new(arrow::datatypes::Schema::empty()), 2);
+        let (runner, activity) = (self.clone(), Control::default().begin(self.slot()));
+        let cancel = CancelOnDrop::new(activity.clone());
+        // Nothing asks this stream for its columns, which are known only once the task has planned.
+        let mut output = RecordBatchReceiverStream::builder(Schema::empty().into(), QUEUED_BATCHES);
         let sender = output.tx();
         output.spawn_blocking(move || {
             let give = |batch| sender.blocking_send(Ok(batch)).map_err(|_| Error::Cancelled);
             Ok(runner.work(task, &activity, give).map_err(|error| activity.first_error(error))?)
         });
-        output
-            .build()
-            .map_err(move |error| {
-                let _until_dropped = &cancel;
-                Error::from(error)
-            })
-            .boxed()
+        cancel.until_dropped(output.build().map_err(Error::from)).boxed()
     }
 
     fn work(
@@ -119,12 +116,11 @@ impl TaskRunner {
                 None => Ok(batch),
             }
         });
-        let batches = batches.filter(|batch| !matches!(batch, Ok(batch) if batch.num_rows() == 0));
+        let mut batches =
+            batches.filter(|batch| !matches!(batch, Ok(batch) if batch.num_rows() == 0));
         let schema = stage.schema();
         match &stage.output {
-            Output::Gathered => {
-                { batches }.try_for_each(|batch| give(relabel(&batch?, &schema)?))?
-            }
+            Output::Gathered => batches.try_for_each(|batch| give(relabel(&batch?, &schema)?))?,
             Output::Routed(route) => {
                 for batch in batches {
                     let batch = batch?;

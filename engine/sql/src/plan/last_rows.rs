@@ -8,7 +8,7 @@ use datafusion::logical_expr::SortExpr;
 use tenon_storage::{BoxStream, Engine, Key, Source};
 
 use super::Across;
-use super::exec::{Batches, Finish, Rows, Tasks};
+use super::finish::{Batches, Finish, Rows, Tasks};
 use super::flow::{Flow, Node};
 
 /// Gives at least `count` rows from the end of the stored order, for a sort above to choose among.

@@ -11,6 +11,7 @@ mod division;
 mod exec;
 mod explain;
 mod expression;
+mod finish;
 mod flow;
 mod last_rows;
 mod lineage;

@@ -143,6 +143,13 @@ impl CancelOnDrop {
         Self(Some(activity))
     }
 
+    /// A stream that cancels the statement when it is dropped.
+    pub fn until_dropped<S: Stream>(self, stream: S) -> impl Stream<Item = S::Item> {
+        stream.inspect(move |_| {
+            let _kept = &self;
+        })
+    }
+
     pub fn disarm(mut self) {
         self.0 = None;
     }

@@ -68,7 +68,6 @@ pub struct Rows {
     schema: SchemaRef,
     notices: Vec<String>,
     batches: BoxStream<'static, Result<RecordBatch>>,
-    _running: Option<CancelOnDrop>,
 }
 
 impl Rows {
@@ -92,7 +91,7 @@ impl Rows {
         schema: SchemaRef,
         batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
     ) -> Self {
-        Self { headings, schema, notices: Vec::new(), batches: batches.boxed(), _running: None }
+        Self { headings, schema, notices: Vec::new(), batches: batches.boxed() }
     }
 
     /// Rows that are already computed.
@@ -143,8 +142,7 @@ impl Rows {
         let notices = activity.take_report().notices;
         Self {
             notices,
-            batches: batches.boxed(),
-            _running: Some(CancelOnDrop::new(activity)),
+            batches: CancelOnDrop::new(activity).until_dropped(batches).boxed(),
             ..self
         }
     }

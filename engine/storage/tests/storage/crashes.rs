@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tenon_storage::disk::SimulatedDisk;
-use tenon_storage::{ColumnType, Disposal, Error, Options, Result, Table, Warehouse, WriteMode};
+use tenon_storage::{
+    ColumnType, Disposal, Drafts, Error, Options, Result, Table, Warehouse, WriteMode,
+};
 
 use crate::fixture::*;
 use crate::model::*;
@@ -118,6 +120,21 @@ fn overwriting_two_partitions_in_one_commit() {
             begin(table, mode, &event_rows([20], number))?.prepare()
         };
         table.commit_writes(vec![prepare(1)?, prepare(2)?])
+    });
+}
+
+#[test]
+fn committing_some_drafts() {
+    assert_atomic_on_table(|table| {
+        let (snapshot, drafts) = (table.snapshot()?, Drafts::new(table.warehouse())?);
+        let draft = |rows: Vec<Row>| {
+            let (name, draft) = snapshot.draft(&drafts.name())?;
+            begin(&draft, WriteMode::Append, &rows)?.commit().map(|_| name)
+        };
+        // Both have a file for one bucket of a partition, and the second has a new partition.
+        let names =
+            [draft(event_rows([0], 2))?, draft([event_rows([4], 2), event_rows([3], 3)].concat())?];
+        snapshot.adopt(WriteMode::Overwrite, &drafts, &names)?.commit()
     });
 }
 

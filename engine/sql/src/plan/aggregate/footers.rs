@@ -11,7 +11,7 @@ use tenon_storage::{BoxStream, Engine, Source, Statistics, Value, stored_as};
 use super::Aggregation;
 use super::measure::{Argument, Measure};
 use crate::plan::Across;
-use crate::plan::exec::{Batches, Finish, Tasks};
+use crate::plan::finish::{Batches, Finish, Tasks};
 use crate::plan::flow::{Flow, Node};
 
 /// Partial states that needed no page.

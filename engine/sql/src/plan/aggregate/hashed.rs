@@ -15,7 +15,7 @@ use tenon_storage::{Chunk, Codes, VectorLevel, limits};
 use super::Aggregation;
 use super::measure::Totals;
 use crate::plan::Across;
-use crate::plan::exec::{Batches, Finish, Sink, Tasks};
+use crate::plan::finish::{Batches, Finish, Sink, Tasks};
 
 /// When a thread's groups take this much, it gives up if nearly every row has made one.
 const TRIAL_BYTES: usize = 8 << 20;

@@ -124,7 +124,7 @@ pub(super) fn plan(
             Output::new(&states.output, if keys == 0 { Some(threads as u64) } else { rows });
         lowering.operator(flow, hashed::Partial(states), output)?
     } else {
-        let decoded = super::exec::Rows { schema: aggregation.input.clone(), order: Vec::new() };
+        let decoded = super::finish::Rows { schema: aggregation.input.clone(), order: Vec::new() };
         Arc::new(over(lowering.operator(flow, decoded, Output::new(&aggregation.input, rows))?)?)
     };
     let mode = if keys > 0 && lowering.partitions > 1 {

@@ -15,7 +15,7 @@ use tenon_join::{Shape, by_bucket};
 use tenon_storage::{BoxStream, Engine, Source, chain};
 
 use super::Aggregation;
-use crate::plan::exec::{Batches, Decode, Finish, Tasks, whole_runs};
+use crate::plan::finish::{Batches, Decode, Finish, Tasks, whole_runs};
 
 pub(super) struct PerBucket {
     pub aggregation: Aggregation,

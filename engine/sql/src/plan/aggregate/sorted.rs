@@ -16,7 +16,7 @@ use super::Aggregation;
 use super::measure::{Measure, Totals};
 use super::top::{Largest, Top};
 use crate::plan::Across;
-use crate::plan::exec::{Batches, Finish, Sink, Tasks};
+use crate::plan::finish::{Batches, Finish, Sink, Tasks};
 
 pub(super) struct Sorted {
     pub aggregation: Aggregation,

@@ -6,7 +6,8 @@ use tenon_storage::{Arrangement, Buckets, ColumnType, HashVersion, stored_as};
 
 use super::Lowering;
 use crate::plan::division::Dealing;
-use crate::plan::exec::{Output, Rows};
+use crate::plan::exec::Output;
+use crate::plan::finish::Rows;
 use crate::plan::flow::{Flow, Node};
 
 impl Lowering<'_> {

@@ -21,9 +21,10 @@ use tenon_join::Shape;
 use tenon_storage::{Arrangement, Counters, Predicate, Projected, Scan};
 
 use super::claim::is_source;
-use super::exec::{Finish, FlowExec, Output, Rows};
+use super::exec::{FlowExec, Output};
 use super::explain::readable;
 use super::expression::{Compiler, bare_column, columns_of};
+use super::finish::{Finish, Rows};
 use super::flow::{Flow, Node, ScanNode};
 use super::last_rows::LastRows;
 use super::table::Scanned;
