@@ -88,6 +88,8 @@ def test_partitions(db):
     assert rows(db) == [(1, one), (3, two), (4, one)]
     db.insert("t", KEYS.empty_table(), partition={"day": one}, overwrite=True)
     assert rows(db) == [(3, two)]
+    with pytest.raises(tenon.Error, match="no column day, by which default.t is partitioned"):
+        db.insert("t", pa.table({"k": [5]}))
 
 
 def test_a_pandas_index_is_written_if_it_has_a_name(db):

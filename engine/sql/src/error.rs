@@ -68,7 +68,7 @@ impl Error {
     }
 
     /// An [`Error::Unsupported`] that says "`feature` is not supported".
-    pub fn unsupported(feature: impl Display) -> Self {
+    pub(crate) fn unsupported(feature: impl Display) -> Self {
         Self::Unsupported(format!("{feature} is not supported"))
     }
 
@@ -78,7 +78,7 @@ impl Error {
     }
 
     /// Says where the problem lies, unless the error already names a file.
-    pub fn within(self, place: impl Display) -> Self {
+    pub(crate) fn within(self, place: impl Display) -> Self {
         match self {
             Self::Invalid(message) => Self::Invalid(format!("{place}: {message}")),
             Self::Unsupported(message) => Self::Unsupported(format!("{place}: {message}")),

@@ -78,11 +78,11 @@ impl Engine {
     }
 
     /// The folder for spills, which may not exist yet.
-    pub fn temp_dir(&self) -> &Path {
+    pub(crate) fn temp_dir(&self) -> &Path {
         &self.temp_dir
     }
 
-    /// A new folder within [`temp_dir`](Self::temp_dir), which does not outlast a crash for long.
+    /// A new folder where spills go, which does not outlast a crash for long.
     pub fn scratch(&self) -> Result<Scratch> {
         Scratch::new(self, &self.temp_dir)
     }

@@ -42,7 +42,8 @@ pub fn load(context: &Context, load: &Load) -> Result<()> {
     sink.prepare()?.commit(activity)?;
 
     if let count @ 1.. = empty_rows.load(Ordering::Relaxed) {
-        activity.notice(format!("rows skipped for having nothing but separators: {count}"));
+        activity
+            .notice(format!("rows skipped for being blank, or nothing but separators: {count}"));
     }
     // The rows are in. An error now would invite loading them twice.
     if !load.local {

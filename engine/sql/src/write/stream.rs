@@ -56,6 +56,14 @@ impl Incoming {
             columns: self.names(),
         });
         let target = Target::of_insert(&planner, target)?;
+        if let Some(Target::Table(write)) = &target
+            && let Some(missing) = write.filled_columns().nth(self.schema.fields().len())
+        {
+            let (name, table) = (&missing.name, &write.table.name);
+            invalid!(
+                "the rows have no column {name}, by which {table} is partitioned. Add it, or name a partition"
+            );
+        }
         // With no snapshot held, the commit can delete the files that it replaces.
         drop(planner);
         target.map_or(Ok(()), |target| self.write(target, activity))
