@@ -30,14 +30,14 @@ JOBS = {
 }
 
 
-def table(name: str, rows: int, buckets: int, step: int) -> str:
-    """The statements that make a table whose keys are the multiples of a step."""
+def table(name: str, rows: int, buckets: int) -> str:
+    """The statements that make a table of unique keys, which are all in any larger one."""
     return f"""
         CREATE TABLE {name} (id INT, name STRING, stamp STRING)
         CLUSTERED BY (id) SORTED BY (id) INTO {buckets} BUCKETS;
         INSERT INTO {name} SELECT id, substr(md5(string(id % 1000003)), 1, 12),
             from_unixtime(1400000000 + pmod(id * 7919, 30000000))
-        FROM (SELECT value * {step} id FROM range(0, {rows})) t;"""
+        FROM (SELECT value * 40 + pmod(value * value, 37) id FROM range(0, {rows})) t;"""
 
 
 def run(command: list[str], sql: str) -> str:
@@ -79,7 +79,7 @@ def main() -> int:
         folder = options.dir or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         tenon = [options.tenon, "--warehouse", str(folder / str(options.rows))]
         if not run(tenon, "SHOW TABLES"):
-            run(tenon, table("a", options.rows * 4 // 5, 10, 3) + table("b", options.rows, 5, 4))
+            run(tenon, table("a", options.rows * 4 // 5, 10) + table("b", options.rows, 5))
 
         def column(command: list[str]) -> dict[str, tuple[float, str]]:
             return {job: timed(command, sql, options.runs) for job, sql in JOBS.items()}

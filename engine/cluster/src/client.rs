@@ -76,8 +76,7 @@ impl Client {
         {
             Some(execute_query_result::Result::Success(job)) => Ok(job.job_id),
             _ => Err(Error::Engine(
-                "the scheduler cannot read the job. Start it with `tenon cluster scheduler`, from \
-                 the same version of Tenon"
+                "the scheduler cannot read the job. Run the same version of Tenon on every machine"
                     .into(),
             )),
         }
@@ -98,7 +97,7 @@ impl Client {
                     return Err(Failure::Passing("the scheduler lost the job".into()));
                 }
                 _ if had_executors.elapsed() < Duration::from_secs(1) => {}
-                _ if self.connection.has_executors().await? => had_executors = Instant::now(),
+                _ if self.connection.slots().await? > 0 => had_executors = Instant::now(),
                 _ if had_executors.elapsed() < EXECUTOR_WAIT => {}
                 _ => {
                     let Address { host, port, .. } = &self.connection.address;
@@ -136,6 +135,10 @@ impl Client {
 
 #[async_trait]
 impl Cluster for Client {
+    async fn slots(&self) -> Result<u64> {
+        self.connection.slots().await
+    }
+
     async fn run(&self, job: Job) -> Result<Finished> {
         let plan = StageExec::plan(&job.stage, &job.order, 0)?;
         let plan = physical_plan_to_bytes_with_extension_codec(plan, &*codec())?;

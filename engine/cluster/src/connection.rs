@@ -8,7 +8,7 @@ use tonic::codegen::{Service, http};
 use tonic::transport::{Channel, Endpoint};
 
 use crate::failure::root_cause;
-use crate::settings::MESSAGE_BYTES_MAX;
+use crate::settings::{MESSAGE_BYTES_MAX, READY_PATH, SLOTS_HEADER};
 
 /// How long a scheduler gets to answer the first call, and any later one.
 const FIRST_ANSWER_TIME: Duration = Duration::from_secs(3);
@@ -55,7 +55,7 @@ impl Connection {
     pub async fn open(address: &Address) -> Result<Self> {
         let connection =
             Self { address: address.clone(), channel: address.endpoint.connect_lazy() };
-        let answer = tokio::time::timeout(FIRST_ANSWER_TIME, connection.has_executors()).await;
+        let answer = tokio::time::timeout(FIRST_ANSWER_TIME, connection.slots()).await;
         answer.map_err(|_| address.unreachable("it does not answer"))?.map(|_| connection)
     }
 
@@ -64,19 +64,21 @@ impl Connection {
             .max_decoding_message_size(MESSAGE_BYTES_MAX as usize)
     }
 
-    pub async fn has_executors(&self) -> Result<bool> {
+    /// How many tasks the scheduler's executors can run at once.
+    pub async fn slots(&self) -> Result<u64> {
         let mut request = http::Request::new(Default::default());
-        *request.uri_mut() = http::Uri::from_static("/readyz");
+        *request.uri_mut() = http::Uri::from_static(READY_PATH);
         let mut channel = self.channel.clone();
         let answer = async {
             std::future::poll_fn(|context| channel.poll_ready(context)).await?;
             channel.call(request).await
         };
-        match answer.await.map_err(|error| self.address.unreachable(root_cause(&error)))?.status() {
-            http::StatusCode::OK => Ok(true),
-            http::StatusCode::SERVICE_UNAVAILABLE => Ok(false),
-            _ => Err(self.address.unreachable("something else answers there")),
-        }
+        let answer = answer.await.map_err(|error| self.address.unreachable(root_cause(&error)))?;
+        let slots =
+            answer.headers().get(SLOTS_HEADER).and_then(|slots| slots.to_str().ok()?.parse().ok());
+        slots.ok_or_else(|| {
+            self.address.unreachable("what answers there is not `tenon cluster scheduler`")
+        })
     }
 
     /// Makes a call, whose failure is the scheduler's.

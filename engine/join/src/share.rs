@@ -64,7 +64,7 @@ impl Share {
             if gathered < rows && group + 1 < of {
                 continue;
             }
-            let parts = if together.by_key && first == group { gathered / rows } else { 1 };
+            let parts = if together.by_key && first == group { gathered.div_ceil(rows) } else { 1 };
             let mut spans = Vec::new();
             for run in runs.iter().filter(|_| parts > 1) {
                 spans.extend(run.spans(1)?);

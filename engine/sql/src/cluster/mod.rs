@@ -37,6 +37,9 @@ pub type Measures = BTreeMap<String, u64>;
 /// Something that runs jobs.
 #[async_trait]
 pub trait Cluster: Send + Sync {
+    /// How many tasks it can run at once just now.
+    async fn slots(&self) -> Result<u64>;
+
     /// Runs a job to its end. Dropping the future cancels it.
     ///
     /// A task may be run again if its rows are lost. But they need not come out the same, so once

@@ -14,7 +14,7 @@ use tenon_hiveql::PartitionSpec;
 use tenon_storage::Pin;
 
 use super::stages::Stages;
-use crate::plan::PlanContext;
+use crate::plan::{PlanContext, PlanSettings};
 use crate::query::Planner;
 use crate::write::TableWrite;
 use crate::{Error, Result};
@@ -52,6 +52,8 @@ pub(super) struct Recipe {
     pub tables: Vec<Pin>,
     /// The rows in all of those.
     pub rows: u64,
+    /// How many tasks the cluster ran at once when the statement began.
+    pub slots: u64,
     pub write: Option<Writing>,
 }
 
@@ -81,19 +83,21 @@ impl Recipe {
         write: Option<&TableWrite>,
     ) -> Result<Divided> {
         let activity = planner.context.activity;
-        let settings = planner.context.settings.for_cluster();
+        let sizing = planner.context.settings.sizing(self.slots);
+        let settings =
+            PlanSettings { cluster: Some(sizing), ..planner.context.settings.for_planning() };
         let engine = activity.engine().with_limits(NOMINAL_THREADS, NOMINAL_BYTES);
         let mut session = planner.session().clone();
         let config = session.config_mut();
-        config.set_extension(Arc::new(PlanContext { engine, settings: settings.clone() }));
+        config.set_extension(Arc::new(PlanContext { engine, settings }));
         let options = config.options_mut();
-        options.execution.target_partitions = settings.shuffle_tasks(self.rows) as usize;
+        options.execution.target_partitions = sizing.shuffle_tasks(self.rows) as usize;
         // These pass rows or bounds between the threads of one process.
         options.optimizer.enable_round_robin_repartition = false;
         options.optimizer.repartition_file_scans = false;
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
         let whole = activity.runtime().block_on(session.create_physical_plan(query))?;
-        let (stages, rest) = Stages::of(&whole, write, &settings)?;
+        let (stages, rest) = Stages::of(&whole, write, sizing)?;
         Ok(Divided { whole, stages, rest })
     }
 }

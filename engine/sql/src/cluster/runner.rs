@@ -202,7 +202,7 @@ impl Planned {
         Ok(Self {
             fingerprint: stages.fingerprint()?,
             config: planner.session().config().clone(),
-            settings: planner.context.settings.for_cluster(),
+            settings: planner.context.settings.for_planning(),
             recipe,
             stages,
             write,

@@ -26,8 +26,11 @@ use tenon_storage::Arrangement;
 
 use super::exchange::Received;
 use super::route::{Keys, Route};
-use crate::plan::{self, Delivery, Division, PlanSettings};
+use crate::plan::{self, Delivery, Sizing};
 use crate::write::TableWrite;
+
+/// What is assumed of a write whose size cannot be estimated.
+const UNKNOWN_ROWS: u64 = 100_000_000;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -78,11 +81,7 @@ pub(super) struct Stages {
 
 impl Stages {
     /// Returns the stages, and the part of the plan that the session runs over their rows.
-    pub fn of(
-        plan: &Plan,
-        write: Option<&TableWrite>,
-        settings: &PlanSettings,
-    ) -> Result<(Self, Plan)> {
+    pub fn of(plan: &Plan, write: Option<&TableWrite>, sizing: Sizing) -> Result<(Self, Plan)> {
         let (mut stages, mut lifted) = (Self::default(), Vec::new());
         let lift = |node: Plan| {
             let Some(exec) = node.downcast_ref::<ScalarSubqueryExec>() else {
@@ -98,7 +97,7 @@ impl Stages {
         };
         let plan = plan.clone().transform_up(lift)?.data;
         let rest = match write {
-            Some(write) => stages.for_writing(plan, write, settings)?,
+            Some(write) => stages.for_writing(plan, write, sizing)?,
             None => stages.for_session(&plan)?,
         };
         // Inner subqueries were met first, and the outermost operator runs its own first.
@@ -130,23 +129,17 @@ impl Stages {
     }
 
     /// Has each of the table's files written by one task, unless its layout gives no reason to.
-    fn for_writing(
-        &mut self,
-        plan: Plan,
-        write: &TableWrite,
-        settings: &PlanSettings,
-    ) -> Result<Plan> {
+    fn for_writing(&mut self, plan: Plan, write: &TableWrite, sizing: Sizing) -> Result<Plan> {
         let (table, schema) = (write.table.definition(), write.table.snapshot.schema());
-        let rows = plan::estimated_rows(&plan)?.unwrap_or(u64::MAX);
+        let rows = plan::estimated_rows(&plan)?.unwrap_or(UNKNOWN_ROWS);
         let keeps_order = table.layout.order.is_empty() && plan.output_ordering().is_some();
-        let is_one_task =
-            partitions(&plan) == 1 && (keeps_order || Some(rows) <= settings.task_rows);
+        let is_one_task = partitions(&plan) == 1 && (keeps_order || rows <= sizing.task_rows(rows));
         let (plan, route) = match Arrangement::of(&table.layout, table).buckets {
             _ if is_one_task => (plan, None),
             Some(buckets) => match plan::divided_by(&plan, &buckets, &write.filled)? {
                 Some(aligned) => (aligned, None),
                 None => {
-                    let tasks = 0..Division::TASKS_MAX.min(buckets.count.into()) as usize;
+                    let tasks = 0..Sizing::TASKS_MAX.min(buckets.count.into()) as usize;
                     (plan, Some(Route { keys: Keys::Buckets(buckets), tasks }))
                 }
             },
@@ -157,7 +150,7 @@ impl Stages {
                 let keys = Keys::Values(
                     (table.columns.len()..schema.fields().len()).map(column).collect(),
                 );
-                (plan, Some(Route { keys, tasks: 0..settings.shuffle_tasks(rows) as usize }))
+                (plan, Some(Route { keys, tasks: 0..sizing.shuffle_tasks(rows) as usize }))
             }
             None => (plan, None),
         };

@@ -85,6 +85,7 @@ impl Submitter {
             started: started.and_then(|time| time.timestamp_nanos_opt()).unwrap_or_default(),
             tables,
             rows: entries.iter().map(|entry| entry.snapshot.rows()).sum(),
+            slots: context.activity.runtime().block_on(self.cluster.slots())?,
             write: write.flatten(),
         };
         let submission = Arc::new(Submission {

@@ -12,8 +12,8 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use tenon_join::{Share, Side, Strategy, Together};
 use tenon_storage::{Buckets, Source, limits};
 
-use super::Across;
 use super::flow::{Flow, Node};
+use super::{Across, Sizing};
 
 /// Comparing this many pairs takes about as long as reading and joining a row.
 const PAIRS_PER_ROW: u64 = 16;
@@ -63,9 +63,6 @@ pub struct Division {
 }
 
 impl Division {
-    /// About the most tasks that one scan, join or write is cut into.
-    pub const TASKS_MAX: u64 = 1000;
-
     pub(super) fn of(
         flow: &Flow,
         task_rows: u64,
@@ -117,7 +114,7 @@ impl Divider<'_> {
             Node::Scan(scan) => {
                 let (rows, runs) = (scan.source.rows(), scan.source.runs.len() as u64);
                 let pages = runs.max(rows / limits::PAGE_ROWS_MAX as u64);
-                let of = rows.div_ceil(task_rows).min(pages).clamp(1, Division::TASKS_MAX);
+                let of = rows.div_ceil(task_rows).min(pages).clamp(1, Sizing::TASKS_MAX);
                 portions
                     .extend((0..of).map(|number| Portion::Share(Share::Stretch { number, of })));
             }
@@ -170,7 +167,7 @@ impl Divider<'_> {
         let mut scans = Vec::new();
         if aligned_scans(flow, &mut together, &mut scans) {
             let rows = task_rows
-                .max(scans.iter().map(|scan| scan.rows()).sum::<u64>() / Division::TASKS_MAX);
+                .max(scans.iter().map(|scan| scan.rows()).sum::<u64>() / Sizing::TASKS_MAX);
             let shares = Share::by_keys(&scans, together, rows).across()?;
             self.division.portions.extend(shares.into_iter().map(Portion::Share));
         } else {

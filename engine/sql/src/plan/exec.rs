@@ -75,9 +75,11 @@ impl FlowExec {
         context: Arc<PlanContext>,
         children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Self> {
-        let division = context.settings.task_rows.map(|task_rows| match output.serial {
+        let division = context.settings.cluster.map(|sizing| match output.serial {
             true => Ok(Division::undivided(children.len())),
-            false => Division::of(&flow, task_rows, output.together, &children),
+            false => {
+                Division::of(&flow, sizing.task_rows(flow.shape.rows), output.together, &children)
+            }
         });
         let division = division.transpose()?.map(Arc::new);
         let small = flow.shape.rows < PARALLEL_ROWS_MIN && !flow.has_product();

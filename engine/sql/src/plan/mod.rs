@@ -21,6 +21,7 @@ mod relations;
 mod same_text;
 mod set_operations;
 mod shared_scan;
+mod sizing;
 mod subqueries;
 mod table;
 
@@ -34,6 +35,7 @@ use tenon_storage::Engine;
 pub use self::division::{Delivery, Division};
 pub use self::explain::{counted, explain};
 pub use self::lookup::{counters, divided_by, division, estimated_rows, scanned_tables};
+pub use self::sizing::Sizing;
 pub use self::table::StoredTable;
 
 /// What a statement's plan runs on. It is an extension of the statement's `SessionConfig`.
@@ -67,21 +69,8 @@ pub struct PlanSettings {
     /// Whether stages that do not depend on each other run at once.
     pub parallel: bool,
     pub reducers: Option<u32>,
-    /// About how many rows each task is to read, if the plan is for a cluster.
-    pub task_rows: Option<u64>,
-}
-
-impl PlanSettings {
-    /// How many of a cluster's tasks some rows are shuffled to.
-    pub fn shuffle_tasks(&self, rows: u64) -> u32 {
-        // Every task before a shuffle writes a block for every task after it, so these are larger.
-        const TASKS_MAX: u64 = 200;
-        let suitable = match rows.div_ceil(self.task_rows.unwrap_or(u64::MAX)) {
-            0 | 1 => 1,
-            usual => usual.div_ceil(4).clamp(2, TASKS_MAX),
-        };
-        self.reducers.map_or(suitable, u64::from).min(Division::TASKS_MAX) as u32
-    }
+    /// Present if the plan is for a cluster.
+    pub cluster: Option<Sizing>,
 }
 
 /// Gives a session Tenon's planners.

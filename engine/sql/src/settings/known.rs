@@ -35,7 +35,7 @@ honoured! {
     JOIN_STRATEGY: "tenon.join.strategy" = "auto",
         OneOf(&["auto", "smb", "bucket-map", "map", "reduce-side", "cartesian"]);
     SHARE_SCANS: "tenon.scan.share" = "true", Flag;
-    TASK_ROWS: "tenon.cluster.task.rows" = "2000000", Count;
+    TASK_ROWS: "tenon.cluster.task.rows" = "", Count;
     LENIENT: "tenon.text.lenient" = "false", Flag;
     ADVICE_FILE_SIZE: "tenon.advice.file.size" = "128MB", Size;
     ADVICE_TASK_MEMORY: "tenon.advice.task.memory" = "", Size;

@@ -10,7 +10,7 @@ use tenon_hiveql::Namespace;
 pub use self::known::*;
 use crate::diagnose::nearest;
 use crate::error::invalid;
-use crate::plan::PlanSettings;
+use crate::plan::{PlanSettings, Sizing};
 use crate::{Error, Result};
 
 /// Names with these prefixes are settings, in any case. Others are a user's own, and keep theirs.
@@ -156,13 +156,13 @@ impl Settings {
             share_scans: self.is_on(&SHARE_SCANS),
             parallel: self.is_on(&PARALLEL),
             reducers: reducers.map(|count| u32::try_from(count).unwrap_or(u32::MAX)),
-            task_rows: None,
+            cluster: None,
         }
     }
 
-    /// The same, for a plan that is divided among a cluster's tasks.
-    pub fn for_cluster(&self) -> PlanSettings {
-        PlanSettings { task_rows: self.count(&TASK_ROWS), ..self.for_planning() }
+    /// How to size the tasks of a cluster that runs this many at once.
+    pub fn sizing(&self, slots: u64) -> Sizing {
+        Sizing { slots, task_rows: self.count(&TASK_ROWS), reducers: self.for_planning().reducers }
     }
 
     /// Those of Tenon's settings that have been set. A user's others may hold secrets.

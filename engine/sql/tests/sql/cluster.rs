@@ -232,6 +232,10 @@ struct Meddler {
 
 #[async_trait]
 impl Cluster for Meddler {
+    async fn slots(&self) -> Result<u64> {
+        self.cluster.slots().await
+    }
+
     async fn run(&self, job: Job) -> Result<Finished> {
         let (script, [from, to]) = self.plan.lock().unwrap().clone();
         let mut session = self.session.lock().await;

@@ -92,6 +92,10 @@ fn given(batches: Vec<RecordBatch>) -> Batches {
 
 #[async_trait]
 impl Cluster for PlainCluster {
+    async fn slots(&self) -> Result<u64> {
+        Ok(self.runners.len() as u64)
+    }
+
     async fn run(&self, job: Job) -> Result<Finished> {
         let mut finished = Finished { outputs: Vec::new(), measures: Default::default() };
         let outputs = self.run_stage(&job, &job.stage, &mut finished).await?;

@@ -19,8 +19,9 @@ impl Lowering<'_> {
         plan: &mut Plan,
         inputs: [Flow; 2],
     ) -> Result<(Dealing, [Flow; 2])> {
-        let settings = &self.context.settings;
-        let Some(task_rows) = settings.task_rows else { return Ok((Dealing::Undivided, inputs)) };
+        let Some(sizing) = self.context.settings.cluster else {
+            return Ok((Dealing::Undivided, inputs));
+        };
         let (strategy, rows) = (plan.strategy, inputs.each_ref().map(|input| input.shape.rows));
         // A NULL anywhere on the right of NOT IN bears on every row of the left.
         let has_key = join.branches.len() == 1
@@ -39,15 +40,14 @@ impl Lowering<'_> {
         let is_map_of = |side| strategy == Strategy::Map && plan.held == Some(side);
         let is_asked_for = join.preferences.hashed.is_some() || join.preferences.forced.is_some();
         let all_rows = rows[0].saturating_add(rows[1]);
+        let is_small = |side: Side| rows[side] <= sizing.broadcast_rows(all_rows);
         let dealing = match whole {
-            Some(side)
-                if !has_key || is_map_of(side) && (rows[side] <= task_rows || is_asked_for) =>
-            {
+            Some(side) if !has_key || is_map_of(side) && (is_small(side) || is_asked_for) => {
                 Dealing::Broadcast(side)
             }
-            _ if has_key && all_rows > task_rows => {
+            _ if has_key && all_rows > sizing.task_rows(all_rows) => {
                 let [left, right] = Side::BOTH.map(|side| {
-                    key_buckets(join, side, &inputs[side], settings.shuffle_tasks(all_rows))
+                    key_buckets(join, side, &inputs[side], sizing.shuffle_tasks(all_rows))
                 });
                 Dealing::Shuffled([left?, right?])
             }
@@ -60,7 +60,7 @@ impl Lowering<'_> {
         let mut deal = |side, input: Flow| match dealing {
             Dealing::Shuffled(_) => self.set_apart(input),
             Dealing::Broadcast(whole)
-                if whole == side && rows[side] > task_rows && input.joins().next().is_some() =>
+                if whole == side && !is_small(side) && input.joins().next().is_some() =>
             {
                 self.set_apart(input)
             }

@@ -102,7 +102,7 @@ impl<'a> Lowering<'a> {
         if let (Some(count), Some(column)) = (wanted.limit, keys.first())
             && LastRows::serve(&flow, *column, &wanted.keys[0])?
         {
-            let serial = self.context.settings.task_rows.is_some();
+            let serial = self.context.settings.cluster.is_some();
             return self.operator(flow, LastRows { count, rows }, Output { serial, ..output });
         }
         self.operator(flow, rows, output)
