@@ -32,8 +32,10 @@ impl FilesByPath {
     /// Finds the files of a path or glob, and reads enough of each to know its columns.
     pub fn open(path: &str, lenient: bool, engine: &Engine) -> Result<Self> {
         let files = find_files(path)?;
+        let threads = engine.threads().div_ceil(files.len());
         let described = engine.map(files.iter().collect(), |file, _| {
-            Ok(describe(file, lenient, || engine.check_cancelled().is_ok()).map_err(Error::from)?)
+            Ok(describe(file, lenient, threads, || engine.check_cancelled().is_ok())
+                .map_err(Error::from)?)
         })?;
         engine.check_cancelled()?;
         check_headers(&files, &described)?;

@@ -41,10 +41,15 @@ fn split_file(file: &DataFile, columns: FileColumns) -> Result<Vec<Split>> {
 }
 
 /// The columns of a file that no table describes. Text is read to its end, while `goes_on`.
-pub fn describe(file: &DataFile, lenient: bool, goes_on: impl Fn() -> bool) -> Result<Described> {
+pub fn describe(
+    file: &DataFile,
+    lenient: bool,
+    threads: usize,
+    goes_on: impl Fn() -> bool + Sync,
+) -> Result<Described> {
     match format_of(file, false)? {
         Some(format) => format.describe(file),
-        None => describe_text(file, lenient, goes_on),
+        None => describe_text(file, lenient, threads, goes_on),
     }
 }
 

@@ -107,7 +107,7 @@ async fn rows_are_shuffled_only_where_the_layout_does_not_bring_them_together() 
         stages(&mut remote, "EXPLAIN ANALYZE SELECT count(*) FROM a JOIN b USING (k)").await;
     // One partial count from each of the two attempts of each task.
     assert!(
-        analyzed.starts_with(&format!("A: 11 tasks over a, b, {by_keys}\n- rows_sent=22 ")),
+        analyzed.starts_with(&format!("A: 13 tasks over a, b, {by_keys}\n- rows_sent=26 ")),
         "{analyzed}"
     );
     for (sql, expected) in [
@@ -145,7 +145,7 @@ async fn tasks_that_run_twice_write_each_row_once() {
         ("wider", format!("(k BIGINT, w INT, v STRING) {by_key}"), 3, true),
         ("other", "(k INT, w INT, v INT) CLUSTERED BY (w) INTO 5 BUCKETS".into(), 5, true),
         ("days", "(k INT, w INT) PARTITIONED BY (v INT)".into(), 7, true),
-        ("heap", "(k INT, w INT, v INT)".into(), 7, false),
+        ("heap", "(k INT, w INT, v INT)".into(), 8, false),
     ] {
         output(&mut remote, &format!("CREATE TABLE {name} {columns}")).await;
         let insert = format!("INSERT OVERWRITE TABLE {name} {joined}");

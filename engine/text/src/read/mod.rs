@@ -82,6 +82,20 @@ fn cut(
     skipped_lines: usize,
     read: impl Fn(Blocks) -> Batches + Clone + Send + Sync + 'static,
 ) -> Result<Vec<Split>> {
+    let split = |piece: Piece| {
+        let read = read.clone();
+        Split::new(piece.bytes, move || Ok(read((piece.open)()?)))
+    };
+    Ok(pieces(syntax, head, skipped_lines)?.into_iter().map(split).collect())
+}
+
+/// Whole rows of a file, which can be read apart from the rest.
+struct Piece {
+    bytes: u64,
+    open: Box<dyn Fn() -> Result<Blocks> + Send + Sync>,
+}
+
+fn pieces(syntax: Syntax, head: &[u8], skipped_lines: usize) -> Result<Vec<Piece>> {
     let (dialect, bytes) = (syntax.dialect, syntax.source.file.bytes);
     let (encoding, bom_bytes) =
         Encoding::for_bom(head).unwrap_or((syntax.source.encoding.unwrap_or(UTF_8), 0));
@@ -91,13 +105,16 @@ fn cut(
         && syntax.footer_lines == 0
         && !(syntax.lenient && dialect.quote.is_some());
     if !is_divisible || bytes <= RANGE_BYTES {
-        return Ok(vec![Split::new(bytes, move || Ok(read(syntax.after_lines(skipped_lines)?)))]);
+        return Ok(vec![Piece {
+            bytes,
+            open: Box::new(move || syntax.after_lines(skipped_lines)),
+        }]);
     }
     let (_, header_bytes) = syntax.source.after_lines(skipped_lines, dialect.terminator)?;
     let ranges = Arc::new(Ranges::new(syntax, bom_bytes as u64 + header_bytes..bytes));
-    let splits = ranges.sizes().enumerate().map(|(index, bytes)| {
-        let (read, ranges) = (read.clone(), ranges.clone());
-        Split::new(bytes, move || Ok(read(ranges.open(index)?)))
-    });
-    Ok(splits.collect())
+    let piece = |(index, bytes)| {
+        let ranges = ranges.clone();
+        Piece { bytes, open: Box::new(move || ranges.open(index)) }
+    };
+    Ok(ranges.sizes().enumerate().map(piece).collect())
 }

@@ -7,7 +7,7 @@ fn explore(name: &str, text: &str) -> Vec<String> {
 
 fn try_exploring(name: &str, text: &str, lenient: bool) -> Result<Vec<String>> {
     let (_folder, file) = saved(name, text.as_bytes());
-    let columns = describe_text(&file, lenient, || true)?.into_iter();
+    let columns = describe_text(&file, lenient, 2, || true)?.into_iter();
     let columns =
         columns.map(|(name, guess)| format!("{} {}", undeclared_name(&name), guess.column_type()));
     let columns = Vec::from_iter(columns).join(", ");
@@ -84,7 +84,7 @@ fn each_name_has_its_own_column() {
     let options = ReadOptions { purpose: Purpose::Undeclared, ..table("a_b bigint") };
     assert_fails(load("a.csv", "a.b,a_b\n1,2\n", &options), &["two columns are named a_b"]);
     let endless = String::from_iter((0..=10_000).map(|key| format!("{{\"{key}\":1}}\n")));
-    assert_fails(try_exploring("a", &endless, false), &["line 10001", "10000 different keys"]);
+    assert_fails(try_exploring("a", &endless, false), &["a: ", "10000 different keys"]);
 }
 
 #[test]
@@ -116,4 +116,21 @@ fn an_odd_first_or_last_row_is_still_a_row() {
         let read = explore("a.csv", &format!("k,v\n{rows}"));
         assert_eq!(read[1..].join("\n").replace('|', ",").replace("NULL", ""), rows);
     }
+}
+
+#[test]
+fn a_file_of_many_pieces_is_described_as_a_whole() {
+    let lines = |line: fn(usize) -> String| String::from_iter((0..600).map(line));
+    let rows = lines(|n| format!("{n},\"a\nb\",{}\n", if n == 333 { "0.5" } else { "1" }));
+    let csv = explore("rows.csv", &format!("k,s,v\n{rows}"));
+    assert_eq!((&*csv[0], csv.len()), ("k bigint, s string, v double", 601));
+    let error = try_exploring("rows.csv", &format!("k,s,v\n{rows}Total,,599.5\n"), false);
+    assert!(error.unwrap_err().to_string().contains("total"));
+
+    let objects = lines(|n| match n {
+        300 => "{\"late\": true, \"k\": 0.5}\n".into(),
+        599 => "{\"last\": \"2024-01-31\"}\n".into(),
+        _ => format!("{{\"k\": {n}}}\n"),
+    });
+    assert_eq!(explore("rows.jsonl", &objects)[0], "k double, late boolean, last date");
 }
