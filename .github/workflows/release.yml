@@ -43,7 +43,7 @@ jobs:
         env:
           ARCHITECTURE: ${{ matrix.architecture }}
         run: |
-          cargo build --locked --release
+          cargo build --locked --release --features tenon-cli/cluster
           test "v$(target/release/tenon --version | cut -d' ' -f2)" = "$GITHUB_REF_NAME"
           target/release/tenon-bench --suite ladder --quick --dir "$RUNNER_TEMP/bench"
           mkdir dist

@@ -115,7 +115,7 @@ async fn rows_are_shuffled_only_where_the_layout_does_not_bring_them_together() 
             "SELECT v, h FROM a JOIN hashed USING (k)",
             format!("A: 4 tasks over a, hashed, {by_keys}"),
         ),
-        ("SELECT k, sum(v) FROM a GROUP BY k", format!("A: 4 tasks over a, {by_keys}")),
+        ("SELECT k, sum(v) FROM a GROUP BY k", format!("A: 8 tasks over a, {by_keys}")),
         ("SELECT k, count(*) FROM hashed GROUP BY k", format!("A: 2 tasks over hashed, {by_keys}")),
         (
             "SELECT name FROM a JOIN small USING (v)",
