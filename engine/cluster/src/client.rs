@@ -8,8 +8,8 @@ use ballista_core::serde::protobuf::execute_query_params::Query;
 use ballista_core::serde::protobuf::job_status::Status;
 use ballista_core::serde::protobuf::operator_metric::Metric;
 use ballista_core::serde::protobuf::{
-    CancelJobParams, CleanJobDataParams, ExecuteQueryParams, GetJobMetricsParams,
-    GetJobStatusParams, PartitionLocation, execute_query_result,
+    CleanJobDataParams, ExecuteQueryParams, GetJobMetricsParams, GetJobStatusParams,
+    PartitionLocation, execute_query_result,
 };
 use ballista_core::version::insert_version_header;
 use datafusion_proto::bytes::physical_plan_to_bytes_with_extension_codec;
@@ -27,9 +27,7 @@ use crate::stage::StageExec;
 const ATTEMPTS: usize = 4;
 /// How long a job waits while the scheduler has no executor.
 const EXECUTOR_WAIT: Duration = Duration::from_secs(15);
-/// The pause between two looks at a job is this part of its age, so it adds little to its time.
-const PAUSE_FRACTION: u32 = 50;
-const PAUSE_MAX: Duration = Duration::from_millis(200);
+const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 /// The scheduler keeps each session's settings for ever, and ours are all alike.
 const SESSION: &str = "tenon";
 
@@ -47,20 +45,14 @@ impl Client {
     }
 
     async fn attempt(&self, job: &Job, plan: &[u8]) -> Result<Finished, Failure> {
-        let mut running = CancelOnDrop { address: &self.connection.address, job: None };
-        let id = running.job.insert(self.submit(plan).await?).clone();
-        let ended = self.wait(&id).await;
-        // A job that has found no executor would still start when one comes.
-        running.job.take_if(|_| !matches!(ended, Err(Failure::Final(_))));
-        let locations = ended?;
+        let id = self.submit(plan).await?;
+        let locations = self.wait(&id).await?;
         let measures = if job.is_measured { self.measures(&id).await? } else { BTreeMap::new() };
         let outputs = results::fetch(locations, &job.stage, &self.engine).await;
         // Whatever stays is removed after an hour.
-        let _ = self
-            .connection
-            .scheduler()
-            .clean_job_data(CleanJobDataParams { job_id: id, ..Default::default() })
-            .await;
+        let (mut scheduler, job) =
+            (self.connection.scheduler(), CleanJobDataParams { job_id: id, ..Default::default() });
+        let _ = self.connection.call(scheduler.clean_job_data(job)).await;
         Ok(Finished { outputs: outputs?, measures })
     }
 
@@ -84,32 +76,35 @@ impl Client {
 
     /// Waits for a job's end, and returns where its rows are.
     async fn wait(&self, id: &str) -> Result<Vec<PartitionLocation>, Failure> {
-        let (started, mut scheduler) = (Instant::now(), self.connection.scheduler());
-        let mut had_executors = started;
-        loop {
-            tokio::time::sleep(PAUSE_MAX.min(started.elapsed() / PAUSE_FRACTION)).await;
-            let asked = scheduler.get_job_status(GetJobStatusParams { job_id: id.into() });
-            match self.connection.call(asked).await?.status.and_then(|job| job.status) {
-                Some(Status::Successful(job)) => return Ok(job.partition_location),
-                Some(Status::Failed(job)) => return Err(Failure::reported(&job.error)),
-                // A scheduler that has been started again knows nothing of the job.
-                None if started.elapsed() > EXECUTOR_WAIT => {
-                    return Err(Failure::Passing("the scheduler lost the job".into()));
-                }
-                _ if had_executors.elapsed() < Duration::from_secs(1) => {}
-                _ if self.connection.slots().await? > 0 => had_executors = Instant::now(),
-                _ if had_executors.elapsed() < EXECUTOR_WAIT => {}
-                _ => {
-                    let Address { host, port, .. } = &self.connection.address;
-                    let advice = format!(
-                        "start one with `tenon cluster executor --scheduler {host}:{port}`"
-                    );
-                    return Err(
-                        Error::Engine(format!("the cluster has no executor; {advice}")).into()
-                    );
-                }
+        tokio::select! {
+            ended = self.connection.until_ended(id) => ended?,
+            error = self.until_deserted() => return Err(error.into()),
+        }
+        let mut scheduler = self.connection.scheduler();
+        let asked = scheduler.get_job_status(GetJobStatusParams { job_id: id.into() });
+        match self.connection.call(asked).await?.status.and_then(|job| job.status) {
+            Some(Status::Successful(job)) => Ok(job.partition_location),
+            Some(Status::Failed(job)) => Err(Failure::reported(&job.error)),
+            _ => Err(Failure::Passing("the scheduler has lost the job".into())),
+        }
+    }
+
+    /// Ends only if the scheduler stops answering, or has no executor for too long.
+    async fn until_deserted(&self) -> Error {
+        let mut had_executors = Instant::now();
+        while had_executors.elapsed() < EXECUTOR_WAIT {
+            tokio::time::sleep(LOOK_INTERVAL).await;
+            match self.connection.slots().await {
+                Ok(0) => {}
+                Ok(_) => had_executors = Instant::now(),
+                Err(error) => return error,
             }
         }
+        let Address { host, port, .. } = &self.connection.address;
+        Error::Engine(format!(
+            "the cluster has no executor; start one with \
+             `tenon cluster executor --scheduler {host}:{port}`"
+        ))
     }
 
     async fn measures(&self, id: &str) -> Result<BTreeMap<usize, Measures>> {
@@ -153,24 +148,5 @@ impl Cluster for Client {
         Err(Error::Engine(format!(
             "the cluster failed {ATTEMPTS} times to run the statement: {cause}"
         )))
-    }
-}
-
-/// Cancels a job that nobody waits for any more.
-struct CancelOnDrop<'a> {
-    address: &'a Address,
-    job: Option<String>,
-}
-
-impl Drop for CancelOnDrop<'_> {
-    /// The process may be ending, and its runtime with it. So this waits, on a runtime of its own.
-    fn drop(&mut self) {
-        let Some(job_id) = self.job.take() else { return };
-        let cancel = async {
-            let mut scheduler = Connection::open(self.address).await.ok()?.scheduler();
-            scheduler.cancel_job(CancelJobParams { job_id }).await.ok()
-        };
-        let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().ok();
-        std::thread::scope(|scope| _ = scope.spawn(|| runtime()?.block_on(cancel)));
     }
 }

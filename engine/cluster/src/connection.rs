@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
 use tenon_sql::{Error, Result};
+use tonic::body::Body;
 use tonic::codegen::{Service, http};
 use tonic::transport::{Channel, Endpoint};
 
 use crate::failure::root_cause;
-use crate::settings::{MESSAGE_BYTES_MAX, READY_PATH, SLOTS_HEADER};
+use crate::routes::{ENDED_PATH, READY_PATH, SLOTS_HEADER};
+use crate::settings::MESSAGE_BYTES_MAX;
 
 /// How long a scheduler gets to answer the first call, and any later one.
 const FIRST_ANSWER_TIME: Duration = Duration::from_secs(3);
-const ANSWER_TIME: Duration = Duration::from_secs(20);
+pub const ANSWER_TIME: Duration = Duration::from_secs(20);
 
 /// A scheduler's `HOST:PORT`.
 #[derive(Clone)]
@@ -29,7 +31,7 @@ impl Address {
                 .rsplit_once(':')
                 .filter(|(host, _)| !host.is_empty() && !host.contains(['/', '@']))?;
             let endpoint = Endpoint::from_shared(format!("http://{text}")).ok()?;
-            let endpoint = endpoint.connect_timeout(FIRST_ANSWER_TIME).timeout(ANSWER_TIME);
+            let endpoint = endpoint.connect_timeout(FIRST_ANSWER_TIME);
             Some(Self { host: host.into(), port: port.parse().ok()?, endpoint })
         };
         parsed().ok_or_else(|| {
@@ -55,8 +57,8 @@ impl Connection {
     pub async fn open(address: &Address) -> Result<Self> {
         let connection =
             Self { address: address.clone(), channel: address.endpoint.connect_lazy() };
-        let answer = tokio::time::timeout(FIRST_ANSWER_TIME, connection.slots()).await;
-        answer.map_err(|_| address.unreachable("it does not answer"))?.map(|_| connection)
+        connection.within(FIRST_ANSWER_TIME, connection.slots()).await??;
+        Ok(connection)
     }
 
     pub fn scheduler(&self) -> SchedulerGrpcClient<Channel> {
@@ -66,19 +68,34 @@ impl Connection {
 
     /// How many tasks the scheduler's executors can run at once.
     pub async fn slots(&self) -> Result<u64> {
-        let mut request = http::Request::new(Default::default());
-        *request.uri_mut() = http::Uri::from_static(READY_PATH);
-        let mut channel = self.channel.clone();
-        let answer = async {
-            std::future::poll_fn(|context| channel.poll_ready(context)).await?;
-            channel.call(request).await
-        };
-        let answer = answer.await.map_err(|error| self.address.unreachable(root_cause(&error)))?;
+        let answer = self.within(ANSWER_TIME, self.get(READY_PATH)).await??;
         let slots =
             answer.headers().get(SLOTS_HEADER).and_then(|slots| slots.to_str().ok()?.parse().ok());
         slots.ok_or_else(|| {
             self.address.unreachable("what answers there is not `tenon cluster scheduler`")
         })
+    }
+
+    /// Waits for as long as a job runs. Dropping the future, or ending the process, cancels the job.
+    pub async fn until_ended(&self, job: &str) -> Result<()> {
+        self.get(&format!("{ENDED_PATH}{job}")).await.map(drop)
+    }
+
+    async fn get(&self, path: &str) -> Result<http::Response<Body>> {
+        let request = http::Request::get(path).body(Body::empty());
+        let (request, mut channel) =
+            (request.map_err(|error| self.address.unreachable(error))?, self.channel.clone());
+        let answer = async {
+            std::future::poll_fn(|context| channel.poll_ready(context)).await?;
+            channel.call(request).await
+        };
+        answer.await.map_err(|error| self.address.unreachable(root_cause(&error)))
+    }
+
+    async fn within<T>(&self, time: Duration, answer: impl Future<Output = T>) -> Result<T> {
+        tokio::time::timeout(time, answer)
+            .await
+            .map_err(|_| self.address.unreachable("it does not answer"))
     }
 
     /// Makes a call, whose failure is the scheduler's.
@@ -90,6 +107,6 @@ impl Connection {
             Some(cause) => self.address.unreachable(root_cause(cause)),
             None => Error::Engine(format!("the scheduler says: {}", status.message())),
         };
-        call.await.map(tonic::Response::into_inner).map_err(failed)
+        self.within(ANSWER_TIME, call).await?.map(tonic::Response::into_inner).map_err(failed)
     }
 }

@@ -15,7 +15,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use crate::codec::codec;
-use crate::connection::{Address, Connection};
+use crate::connection::{ANSWER_TIME, Address, Connection};
 use crate::settings::{self, HEARTBEAT_SECONDS, MESSAGE_BYTES_MAX};
 use crate::tasks::Tasks;
 
@@ -47,7 +47,8 @@ impl Executor {
         wait_for(&scheduler).await?;
         let (engine, [port, grpc_port]) = (self.runner.engine().clone(), self.ports()?);
         let shuffles = engine.scratch()?;
-        let (endpoint, folder) = (scheduler.endpoint.clone(), shuffles.path().to_owned());
+        let (endpoint, folder) =
+            (scheduler.endpoint.clone().timeout(ANSWER_TIME), shuffles.path().to_owned());
         let runtime = move |_: &_| {
             settings::runtime_without_files(RuntimeEnvBuilder::new().with_temp_file_path(&folder))
         };

@@ -22,6 +22,7 @@ mod failure;
 mod labels;
 mod peers;
 mod results;
+mod routes;
 mod scheduler;
 mod settings;
 mod stage;

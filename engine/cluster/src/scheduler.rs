@@ -3,26 +3,18 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Router;
-use axum::http::StatusCode;
-use axum::routing::get;
 use ballista_core::error::BallistaError;
-use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpcServer;
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::create_scheduler;
-use ballista_scheduler::scheduler_server::SchedulerServer;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use tenon_sql::{Error, Result};
 use tokio::net::{TcpListener, TcpSocket};
-use tonic::service::Routes;
 
 use crate::codec::codec;
-use crate::settings::{
-    self, HEARTBEAT_SECONDS, MESSAGE_BYTES_MAX, READY_PATH, SILENCE_SECONDS_MAX, SLOTS_HEADER,
-};
+use crate::routes::routes;
+use crate::settings::{self, HEARTBEAT_SECONDS, MESSAGE_BYTES_MAX, SILENCE_SECONDS_MAX};
 
 /// Connections that may wait to be accepted.
 const BACKLOG: u32 = 1024;
@@ -86,18 +78,4 @@ impl Scheduler {
         };
         served.await.map_err(|cause| Error::Engine(format!("the scheduler has stopped: {cause}")))
     }
-}
-
-/// Ballista's service, and a check of readiness that also tells the cluster's size.
-fn routes(scheduler: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>) -> Router {
-    let executors = scheduler.state.executor_manager.clone();
-    let ready = async move || {
-        let all = executors.get_executors_state().await.unwrap_or_default();
-        let slots: u32 = all.iter().map(|(executor, ..)| executor.specification.vcores).sum();
-        let status = if slots > 0 { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
-        (status, [(SLOTS_HEADER, slots.to_string())])
-    };
-    let service =
-        SchedulerGrpcServer::new(scheduler).max_decoding_message_size(MESSAGE_BYTES_MAX as usize);
-    Routes::new(service).into_axum_router().route(READY_PATH, get(ready))
 }

@@ -14,10 +14,6 @@ pub const SILENCE_SECONDS_MAX: u64 = 6;
 /// A task's message lists every block that it is to fetch, and a job's has its statement.
 pub const MESSAGE_BYTES_MAX: u32 = 256 << 20;
 
-/// Where a scheduler answers 200 if it has an executor, and says in a header how many slots they have.
-pub const READY_PATH: &str = "/readyz";
-pub const SLOTS_HEADER: &str = "tenon-slots";
-
 pub fn config() -> SessionConfig {
     SessionConfig::new_with_ballista()
         // A slot is then free as soon as its own task ends.

@@ -3,6 +3,7 @@
 //! Threads even out their work through a queue. Machines cannot, so each is given a [`Share`],
 //! which picks the same rows of the same files wherever and however often it is read.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -51,7 +52,8 @@ pub enum Share {
 }
 
 impl Share {
-    /// Shares of about `rows` rows of all the sources, which take each row once.
+    /// Shares of about `rows` rows of all the sources, which take each row once. The largest come
+    /// first, so that tasks which are started in this order end at about the same time.
     pub fn by_keys(sources: &[&Source], together: Together, rows: u64) -> Result<Vec<Self>> {
         let of = together.groups;
         let mut groups = vec![Vec::new(); of as usize];
@@ -70,11 +72,13 @@ impl Share {
                 spans.extend(run.spans(1)?);
             }
             let cuts = even_cuts(&Vec::from_iter(&spans), &Key::all(), parts as usize);
-            let share = |keys| Self::Keys { groups: first..group + 1, of, keys };
+            let rows_each = gathered / (cuts.len() as u64 + 1);
+            let share = |keys| (rows_each, Self::Keys { groups: first..group + 1, of, keys });
             shares.extend(ranges(&Key::all(), cuts).into_iter().map(share));
             (first, gathered) = (group + 1, 0);
         }
-        Ok(shares)
+        shares.sort_by_key(|(rows, _)| Reverse(*rows));
+        Ok(shares.into_iter().map(|(_, share)| share).collect())
     }
 
     /// The share's rows of a scan.

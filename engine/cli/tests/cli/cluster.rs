@@ -112,17 +112,18 @@ fn a_killed_executor_changes_no_answer_and_doubles_no_row() {
 }
 
 #[test]
-fn ctrl_c_frees_the_executor_and_a_lost_scheduler_is_reported() {
+fn a_job_ends_with_its_client_and_a_lost_scheduler_is_reported() {
     let mut cluster = Cluster::start(1);
     let endless = format!("SELECT max(value % 7) FROM {ENDLESS}");
-    let query = cluster.submit(&endless);
-    cluster.wait_for_file(".arrow");
-    query.send(Signal::INT);
-    assert_eq!(query.finish().status, Some(130));
-    // The task's file is removed with its job, and its one thread is free again.
-    wait_until(|| !cluster.has_file(".arrow"));
-    assert_eq!(cluster.run(COUNT).rows(), "2000\n");
-    wait_until(|| !cluster.has_file(".arrow"));
+    for (signal, status) in [(Signal::INT, Some(130)), (Signal::KILL, None)] {
+        let query = cluster.submit(&endless);
+        cluster.wait_for_file(".arrow");
+        query.send(signal);
+        assert_eq!(query.finish().status, status);
+        // The executor's one thread is free again, and the tasks' files go with their jobs.
+        assert_eq!(cluster.submit(COUNT).finish().rows(), "2000\n");
+        wait_until(|| !cluster.has_file(".arrow"));
+    }
 
     let query = cluster.submit(&endless);
     cluster.wait_for_file(".arrow");
