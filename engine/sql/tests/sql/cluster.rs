@@ -126,7 +126,7 @@ async fn rows_are_shuffled_only_where_the_layout_does_not_bring_them_together() 
             "SELECT s FROM a JOIN b ON a.v = b.w",
             "A: 4 tasks over a, each with a stretch of pages; rows are shuffled to C by key\n\
              B: 1 task over b; rows are shuffled to C by key\n\
-             C: 3 tasks over A, B; rows are sent to the client"
+             C: 6 tasks over A, B; rows are sent to the client"
                 .into(),
         ),
     ] {
