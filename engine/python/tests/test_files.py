@@ -54,6 +54,15 @@ def test_rare_parquet_types_keep_their_values(db, folder):
     assert rows(db, folder / "b") == [(1, (2).to_bytes(16, "little"))]
 
 
+def test_a_changed_byte_fails_a_parquet_page_that_has_a_checksum(db, folder):
+    path, table = folder / "a.parquet", pa.table({"s": ["one value"]})
+    parquet.write_table(table, path, compression="none", write_page_checksum=True)
+    assert rows(db, path) == [("one value",)]
+    path.write_bytes(path.read_bytes().replace(b"one value", b"one valve", 1))
+    with pytest.raises(tenon.Error, match="(?s)a.parquet.*checksum"):
+        rows(db, path)
+
+
 WRITERS = {
     "x is an INTERVAL": lambda path: duckdb.sql("SELECT INTERVAL 1 MONTH AS x").to_parquet(path),
     "x is a pandas period": pd.DataFrame({"x": [pd.Period("2024-01")]}).to_parquet,
