@@ -44,16 +44,19 @@ def run(command: list[str], sql: str) -> str:
     return subprocess.check_output([*command, "-S", "-e", sql], text=True)
 
 
-def timed(command: list[str], sql: str, runs: int) -> tuple[float, str]:
-    """The median seconds of the whole command after a warm-up, and its answer."""
-    seconds = []
+def timed(commands: dict[str, list[str]], sql: str, runs: int) -> dict[str, float]:
+    """Each command's median seconds after a warm-up. They take turns, since speed drifts."""
+    seconds: dict[str, list[float]] = {title: [] for title in commands}
+    answers = set()
     for _ in range(1 + runs):
-        started = time.perf_counter()
-        answer = run(command, sql)
-        seconds.append(time.perf_counter() - started)
-    if "INSERT" in sql:
-        answer = run(command, "SELECT count(*), sum(id), max(name) FROM c")
-    return statistics.median(seconds[1:]), answer
+        for title, command in commands.items():
+            started = time.perf_counter()
+            answer = run(command, sql)
+            seconds[title].append(time.perf_counter() - started)
+            answers.add(answer or run(command, "SELECT count(*), sum(id), max(name) FROM c"))
+    if len(answers) > 1:
+        sys.exit(f"The answers differ: {sql} gives {answers}")
+    return {title: statistics.median(times[1:]) for title, times in seconds.items()}
 
 
 @contextmanager
@@ -81,31 +84,27 @@ def main() -> int:
         if not run(tenon, "SHOW TABLES"):
             run(tenon, table("a", options.rows * 4 // 5, 10) + table("b", options.rows, 5))
 
-        def column(command: list[str]) -> dict[str, tuple[float, str]]:
-            return {job: timed(command, sql, options.runs) for job, sql in JOBS.items()}
+        commands = {f"`--threads {n}`": [*tenon, "--threads", str(n)] for n in (1, 2)}
+        for count, title in enumerate(("one executor", "two executors"), start=1):
+            address = stack.enter_context(serving([*tenon, "cluster", "scheduler", "--port", "0"]))
+            executor = [*tenon, "--threads", "1", "cluster", "executor", "--scheduler", address]
+            for _ in range(count):
+                stack.enter_context(serving(executor))
+            commands[title] = [*tenon, "--cluster", address]
 
-        columns = {f"--threads {n}": column([*tenon, "--threads", str(n)]) for n in (1, 2)}
-        address = stack.enter_context(serving([*tenon, "cluster", "scheduler", "--port", "0"]))
-        executor = [*tenon, "--threads", "1", "cluster", "executor", "--scheduler", address]
-        client = [*tenon, "--cluster", address]
-        for title in ("one executor", "two executors"):
-            stack.enter_context(serving(executor))
-            columns[title] = column(client)
-
-        print(f"| job | tasks | {' | '.join(columns)} |\n{'| --- ' * (2 + len(columns))}|")
+        print(f"| job | tasks | {' | '.join(commands)} |\n{'| --- ' * (2 + len(commands))}|")
+        results = {}
         for job, sql in JOBS.items():
+            results[job] = timed(commands, sql, options.runs)
             *setup, last = sql.split(";")
-            plan = run(client, ";".join([*setup, f"EXPLAIN {last}"]))
+            plan = run(commands["two executors"], ";".join([*setup, f"EXPLAIN {last}"]))
             tasks = " + ".join(re.findall(r"(\d+) tasks?\b", plan))
-            cells = [f"{1000 * results[job][0]:,.0f}" for results in columns.values()]
-            print(f"| {job} | {tasks} | {' | '.join(cells)} |")
+            cells = [f"{1000 * seconds:,.0f}" for seconds in results[job].values()]
+            print(f"| {job} | {tasks} | {' | '.join(cells)} |", flush=True)
 
-    differing = [job for job in JOBS if len({its[job][1] for its in columns.values()}) > 1]
-    speed_up = columns["one executor"]["payload"][0] / columns["two executors"]["payload"][0]
+    speed_up = results["payload"]["one executor"] / results["payload"]["two executors"]
     print(f"\nTimes are in ms. A second executor makes the payload join {speed_up:.2f}x as fast.")
-    if differing:
-        print(f"The answers differ: {', '.join(differing)}")
-    return 1 if differing or speed_up < SPEED_UP_GOAL else 0
+    return 0 if speed_up >= SPEED_UP_GOAL else 1
 
 
 if __name__ == "__main__":
