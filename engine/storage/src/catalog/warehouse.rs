@@ -33,6 +33,11 @@ impl Warehouse {
         Self { root: self.root.clone(), engine }
     }
 
+    /// Another folder as a warehouse, with the same engine.
+    pub(crate) fn at(&self, root: &Path) -> Self {
+        Self { root: root.into(), engine: self.engine.clone() }
+    }
+
     /// The warehouse's folder.
     pub fn path(&self) -> &Path {
         &self.root

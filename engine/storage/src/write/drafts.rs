@@ -33,7 +33,9 @@ impl Snapshot {
     pub fn draft(&self, drafts: &str) -> Result<(String, Table)> {
         let (table, warehouse) = (self.table(), self.table().warehouse());
         let claim = Claim::new(table.engine().disk(), &within(warehouse.path(), drafts)?)?;
-        let draft = Table::new(warehouse, table.name().clone(), claim.path.join(DRAFT));
+        // In a warehouse of its own, its commit cleans up nothing of the real one.
+        let draft =
+            Table::new(&warehouse.at(&claim.path), table.name().clone(), claim.path.join(DRAFT));
         draft.initialise(claim.id, self.definition().clone())?;
         Ok((claim.name(), draft))
     }
