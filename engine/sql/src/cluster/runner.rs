@@ -35,6 +35,8 @@ use crate::{Error, Result, Session};
 pub(super) const ROWS: &str = "rows";
 pub(super) const MICROSECONDS: &str = "microseconds";
 
+const HOST_NAME_FILE: &str = "/proc/sys/kernel/hostname";
+
 /// How many queries' plans are kept for the tasks of theirs that may follow.
 const PLANS_KEPT: usize = 8;
 /// How far a task may run ahead of whatever takes its rows.
@@ -61,7 +63,14 @@ struct Planned {
 impl TaskRunner {
     /// Opens a warehouse, within the Tokio runtime that tasks are to use. Each task takes one
     /// thread, and that thread's part of the memory.
-    pub fn open(warehouse: impl AsRef<Path>, options: Options) -> Result<Self> {
+    pub fn open(warehouse: impl AsRef<Path>, mut options: Options) -> Result<Self> {
+        if options.temp_dir.is_none() {
+            // Spills that look unlocked are removed, and another machine's locks may not show.
+            let path = Path::new(HOST_NAME_FILE);
+            let host = std::fs::read_to_string(path).map_err(Error::io(path))?;
+            let host = host.trim().replace('/', "_");
+            options.temp_dir = Some(warehouse.as_ref().join(format!(".executors-on-{host}")));
+        }
         let session = Session::open(warehouse, options)?;
         Ok(Self { session, runtime: Handle::current(), plans: Mutex::default() })
     }
