@@ -70,7 +70,7 @@ fn case(input: &[u8]) -> Option<(&str, ReadOptions, &[u8])> {
 fn by_path(name: &str, content: &[u8], lenient: bool) -> Option<ReadOptions> {
     let (_stored, file) = store(name, content);
     let columns = describe_text(&file, lenient, 1, || true).ok()?.into_iter();
-    let fields = columns.map(|(name, guess)| guess.column_type().field(&undeclared_name(&name)));
+    let fields = columns.map(|(name, guess)| guess.column_type().field(undeclared_name(&name)));
     let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
     Some(ReadOptions { purpose: Purpose::Undeclared, lenient, ..ReadOptions::new(schema) })
 }

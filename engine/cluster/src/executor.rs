@@ -16,8 +16,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::codec::codec;
 use crate::connection::{ANSWER_TIME, Address, Connection};
+use crate::gate::Gate;
 use crate::settings::{self, HEARTBEAT_SECONDS, MESSAGE_BYTES_MAX};
-use crate::tasks::Tasks;
 
 /// How long an executor waits for a scheduler that has not started yet, or has stopped answering.
 const SCHEDULER_WAIT: Duration = Duration::from_secs(5);
@@ -69,7 +69,7 @@ impl Executor {
             grpc_max_encoding_message_size: MESSAGE_BYTES_MAX,
             executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
             metric_collection_policy: ExecutorMetricCollectionPolicy::Off,
-            override_execution_engine: Some(Arc::new(Tasks::new(self.runner))),
+            override_execution_engine: Some(Arc::new(Gate::new(self.runner))),
             override_function_registry: Some(Arc::new(BallistaFunctionRegistry {
                 scalar_functions,
                 aggregate_functions,

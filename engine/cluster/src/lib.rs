@@ -19,14 +19,13 @@ mod codec;
 mod connection;
 mod executor;
 mod failure;
-mod labels;
+mod gate;
 mod peers;
 mod results;
 mod routes;
 mod scheduler;
 mod settings;
 mod stage;
-mod tasks;
 
 pub use client::Client;
 pub use executor::Executor;

@@ -26,12 +26,12 @@ use crate::peers::Peers;
 use crate::stage::{Host, StageExec};
 
 /// Runs Tenon's stages, and refuses every other plan.
-pub struct Tasks {
+pub struct Gate {
     runner: Arc<TaskRunner>,
     ballista: DefaultExecutionEngine,
 }
 
-impl Tasks {
+impl Gate {
     pub fn new(runner: TaskRunner) -> Self {
         Self {
             runner: Arc::new(runner),
@@ -40,7 +40,7 @@ impl Tasks {
     }
 }
 
-impl ExecutionEngine for Tasks {
+impl ExecutionEngine for Gate {
     fn create_query_stage_exec(
         &self,
         job: JobId,

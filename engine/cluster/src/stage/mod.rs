@@ -4,14 +4,16 @@
 //! each task its own partition of an in-memory table. So the first child is such a table, whose
 //! one row in each partition is a task's number.
 
-use std::fmt;
-use std::sync::{Arc, Mutex};
+mod labels;
+mod task;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
-use datafusion::arrow::compute::take;
-use datafusion::arrow::datatypes::{DataType, SchemaRef, UInt32Type};
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Result, internal_datafusion_err, internal_err};
+use datafusion::common::{Result, internal_err};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
@@ -25,12 +27,10 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties,
     InputDistributionRequirements, Partitioning, PlanProperties,
 };
-use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
-use tenon_sql::cluster::{Batches, Stage, Task, TaskRunner};
-use tokio::sync::watch;
+use futures::TryFutureExt;
+use tenon_sql::cluster::Stage;
 
-use crate::failure::sealed;
-use crate::labels::labels;
+pub use self::task::Host;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -46,14 +46,6 @@ pub struct Description {
     pub readers: usize,
     /// For each input, whether it is routed.
     pub routed_inputs: Vec<bool>,
-}
-
-/// What a stage needs on an executor.
-#[derive(Clone)]
-pub struct Host {
-    pub runner: Arc<TaskRunner>,
-    /// Becomes true when nobody waits for the task any more.
-    pub is_abandoned: watch::Receiver<bool>,
 }
 
 #[derive(Clone)]
@@ -121,94 +113,6 @@ impl StageExec {
         };
         Ok(Arc::new(Self::new(description, children)?))
     }
-
-    /// The rows of the task whose ticket is in a partition. Partitions are numbered anew in each task.
-    async fn run(
-        self,
-        partition: usize,
-        context: Arc<TaskContext>,
-    ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
-        let Description { order, number: stage, readers, .. } = self.description.clone();
-        let Host { runner, mut is_abandoned } = self
-            .host
-            .clone()
-            .ok_or_else(|| internal_datafusion_err!("a stage runs only on an executor"))?;
-        let ticket = self.children[0].execute(partition, context.clone())?.try_next().await?;
-        let number = ticket.and_then(|ticket| last_numbers(&ticket).ok()?.iter().next()?);
-        let number =
-            number.ok_or_else(|| internal_datafusion_err!("a task has no ticket"))? as usize;
-
-        // Ballista is to hear of a failed fetch as its own error, and not as the statement's.
-        let lost = Arc::new(Mutex::new(None));
-        let input = |at| -> Batches {
-            let lost = lost.clone();
-            let keep = move |error| {
-                lost.lock().expect("nothing here panics").get_or_insert(error);
-                tenon_sql::Error::Cancelled
-            };
-            self.clone()
-                .input(at, partition, number, context.clone())
-                .try_flatten_stream()
-                .map_err(keep)
-                .boxed()
-        };
-        let inputs = (0..self.children.len() - 1).map(input).collect();
-        let rows = runner.run(Task { order, stage, number, inputs, metrics: self.metrics.clone() });
-        let blame = move |error| {
-            lost.lock().expect("nothing here panics").take().unwrap_or_else(|| sealed(&error))
-        };
-
-        let labels = (readers > 0).then(|| labels(readers)).transpose()?;
-        let rows = rows.map_err(blame).map(move |batch| for_shuffle(batch?, labels.as_ref()));
-        // Ballista goes on reading a cancelled task's rows, and nobody reads what it writes of them.
-        Ok(rows.take_until(async move { drop(is_abandoned.wait_for(|is| *is).await) }))
-    }
-
-    async fn input(
-        self,
-        at: usize,
-        partition: usize,
-        task: usize,
-        context: Arc<TaskContext>,
-    ) -> Result<stream::BoxStream<'static, Result<RecordBatch>>> {
-        let child = &self.children[1 + at];
-        if !self.description.routed_inputs[at] {
-            return Ok(child.execute(0, context)?.boxed());
-        }
-        let own = labels(self.description.tasks)?.value(task);
-        let checked = move |batch: Result<RecordBatch>| {
-            let batch = batch?;
-            match last_numbers(&batch)?.values().iter().all(|label| *label == own) {
-                true => Ok(batch),
-                false => internal_err!("a task was sent another's rows"),
-            }
-        };
-        Ok(child.execute(partition, context)?.map(checked).boxed())
-    }
-}
-
-fn last_numbers(batch: &RecordBatch) -> Result<&UInt32Array> {
-    let numbers = batch.columns().last().and_then(|column| column.as_primitive_opt::<UInt32Type>());
-    numbers.ok_or_else(|| internal_datafusion_err!("rows lack their task's number"))
-}
-
-/// Labels routed rows. Of others it copies the strings, since views would take whole pages along.
-fn for_shuffle(batch: RecordBatch, labels: Option<&UInt32Array>) -> Result<RecordBatch> {
-    let mut columns = batch.columns().to_vec();
-    match (labels, columns.last_mut()) {
-        (_, None) => return Ok(batch),
-        (Some(labels), Some(tasks)) => *tasks = take(labels, tasks, None)?,
-        (None, _) => {
-            for column in &mut columns {
-                match column.data_type() {
-                    DataType::Utf8View => *column = Arc::new(column.as_string_view().gc()),
-                    DataType::BinaryView => *column = Arc::new(column.as_binary_view().gc()),
-                    _ => {}
-                }
-            }
-        }
-    }
-    Ok(RecordBatch::try_new(batch.schema(), columns)?)
 }
 
 impl ExecutionPlan for StageExec {
