@@ -25,6 +25,7 @@ mod results;
 mod routes;
 mod scheduler;
 mod settings;
+mod slots;
 mod stage;
 
 pub use client::Client;

@@ -9,8 +9,9 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use ballista_core::JobId;
 use ballista_core::error::Result;
+use ballista_core::serde::protobuf::CleanJobDataParams;
 use ballista_core::serde::protobuf::job_status::Status;
-use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpcServer;
+use ballista_core::serde::protobuf::scheduler_grpc_server::{SchedulerGrpc, SchedulerGrpcServer};
 use ballista_scheduler::scheduler_server::SchedulerServer;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use futures::StreamExt;
@@ -27,6 +28,8 @@ pub const ENDED_PATH: &str = "/ended/";
 
 /// A job that has been submitted is known within this time.
 const QUEUE_TIME: Duration = Duration::from_secs(10);
+/// A cancelled task has stopped within this time.
+const STOPPING_TIME: Duration = Duration::from_secs(2);
 /// Not every change of a job is announced.
 const LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -63,10 +66,13 @@ async fn watch(scheduler: Server, job: JobId, mut client: oneshot::Sender<()>) -
     loop {
         let has_hung_up = client.is_closed();
         match scheduler.state.task_manager.get_job_status(&job).await?.and_then(|job| job.status) {
-            Some(Status::Successful(_) | Status::Failed(_)) => return Ok(()),
+            Some(Status::Successful(_)) => return Ok(()),
+            Some(Status::Failed(_)) => break,
             None if started.elapsed() > QUEUE_TIME => return Ok(()),
             // Until a job runs, cancelling it does nothing.
-            Some(Status::Running(_)) if has_hung_up => return scheduler.cancel_job(job).await,
+            Some(Status::Running(_)) if has_hung_up => {
+                break scheduler.cancel_job(job.clone()).await?;
+            }
             _ => {}
         }
         tokio::select! {
@@ -75,4 +81,10 @@ async fn watch(scheduler: Server, job: JobId, mut client: oneshot::Sender<()>) -
             () = tokio::time::sleep(LOOK_INTERVAL) => {}
         }
     }
+    drop(client);
+    // Ballista removes a failed job's files at once, while its cancelled tasks may still write some.
+    tokio::time::sleep(STOPPING_TIME).await;
+    let job = CleanJobDataParams { job_id: job.into(), ..Default::default() };
+    scheduler.clean_job_data(tonic::Request::new(job)).await?;
+    Ok(())
 }

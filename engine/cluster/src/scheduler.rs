@@ -15,6 +15,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use crate::codec::codec;
 use crate::routes::routes;
 use crate::settings::{self, HEARTBEAT_SECONDS, MESSAGE_BYTES_MAX, SILENCE_SECONDS_MAX};
+use crate::slots::recounted;
 
 /// Connections that may wait to be accepted.
 const BACKLOG: u32 = 1024;
@@ -71,7 +72,7 @@ impl Scheduler {
             ..SchedulerConfig::default()
         });
         let served = async {
-            let cluster = BallistaCluster::new_from_config(&config).await?;
+            let cluster = recounted(BallistaCluster::new_from_config(&config).await?);
             let scheduler = create_scheduler(cluster, config.clone()).await?;
             let routes = routes(scheduler).into_make_service_with_connect_info::<SocketAddr>();
             Ok::<_, BallistaError>(axum::serve(self.listener, routes).await?)

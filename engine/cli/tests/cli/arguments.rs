@@ -23,7 +23,7 @@ fn misuse_exits_with_2() {
     for (arguments, message) in [
         (&["-e", "SELECT 1", "-f", "a.sql"][..], "cannot be used with"),
         (&["SELECT 1"], "unrecognized subcommand"),
-        (&["-e", "SELECT 1", "check"], "run no statements"),
+        (&["-e", "SELECT 1", "check"], "runs no statements"),
         (&["--format", "xml"], "csv"),
         (&["--threads", "0"], "--threads"),
         (&["--io", "mmap"], "io_uring"),

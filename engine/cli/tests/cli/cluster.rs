@@ -112,6 +112,31 @@ fn a_killed_executor_changes_no_answer_and_doubles_no_row() {
 }
 
 #[test]
+fn a_stage_that_is_rolled_back_leaves_no_thread_taken() {
+    let mut cluster = Cluster::start(2);
+    // Each executor has rows of the first stage, and a long task of the last, which names its files so.
+    let query = cluster.submit(
+        "SET tenon.join.strategy=reduce-side; SET mapreduce.job.reduces=2;
+         SELECT count(*) FROM a JOIN b ON a.k % 10 = b.v % 10
+         WHERE md5(repeat(concat(s, v), 20)) = s",
+    );
+    wait_until(|| {
+        cluster
+            .place
+            .files()
+            .iter()
+            .filter(|file| file.to_string_lossy().contains("/data-"))
+            .count()
+            == 2
+    });
+    let lost = cluster.executors.remove(0);
+    lost.send(Signal::TERM);
+    lost.finish();
+    drop(query);
+    assert_eq!(cluster.submit(COUNT).finish().rows(), "2000\n");
+}
+
+#[test]
 fn a_job_ends_with_its_client_and_a_lost_scheduler_is_reported() {
     let mut cluster = Cluster::start(1);
     let endless = format!("SELECT max(value % 7) FROM {ENDLESS}");

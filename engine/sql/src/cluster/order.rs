@@ -7,14 +7,15 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use datafusion::common::ScalarValue;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use serde::{Deserialize, Serialize};
 use tenon_hiveql::PartitionSpec;
 use tenon_storage::Pin;
 
 use super::stages::Stages;
-use crate::plan::{PlanContext, PlanSettings};
+use crate::plan::{self, PlanContext, PlanSettings};
 use crate::query::Planner;
 use crate::write::TableWrite;
 use crate::{Error, Result};
@@ -71,6 +72,7 @@ pub(super) struct Divided {
     /// The plan before it was cut, for EXPLAIN.
     pub whole: Arc<dyn ExecutionPlan>,
     pub stages: Stages,
+    pub fingerprint: u32,
     /// What is left for the session to run.
     pub rest: Arc<dyn ExecutionPlan>,
 }
@@ -96,10 +98,37 @@ impl Recipe {
         options.optimizer.enable_round_robin_repartition = false;
         options.optimizer.repartition_file_scans = false;
         options.set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
-        let whole = activity.runtime().block_on(session.create_physical_plan(query))?;
+        // It orders the columns that it adds by a hash table.
+        options.optimizer.enable_leaf_expression_pushdown = false;
+        let optimized = session.optimize(query)?;
+        let planning = session.query_planner().create_physical_plan(&optimized, &session);
+        let whole = activity.runtime().block_on(planning)?;
         let (stages, rest) = Stages::of(&whole, write, sizing)?;
-        Ok(Divided { whole, stages, rest })
+        Ok(Divided { fingerprint: fingerprint(&optimized, &stages)?, whole, stages, rest })
     }
+}
+
+/// Differs between two processes whose rows would not fit together.
+fn fingerprint(query: &LogicalPlan, stages: &Stages) -> Result<u32> {
+    let mut text = String::from(env!("CARGO_PKG_VERSION"));
+    query.apply_with_subqueries(|node| {
+        text.extend(node.schema().field_names());
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    for stage in &stages.all {
+        text += &format!("{:?}{:?}", stage.inputs, stage.schema().fields());
+        text.extend(stage.plan.schema().fields().iter().map(|field| field.name().as_str()));
+        stage.plan.apply(|node| {
+            text += &format!(
+                "{}{}{:?}",
+                node.name(),
+                node.output_partitioning().partition_count(),
+                plan::division(node)
+            );
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+    }
+    Ok(crc32fast::hash(text.as_bytes()))
 }
 
 pub(super) fn pack(value: &ScalarValue) -> Result<String> {

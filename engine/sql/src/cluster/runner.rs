@@ -20,7 +20,7 @@ use tenon_storage::{Engine, Options};
 use tokio::runtime::Handle;
 
 use super::exchange::{Inbox, relabel};
-use super::order::{Order, Recipe, unpack, unreadable};
+use super::order::{Divided, Order, Recipe, unpack, unreadable};
 use super::stages::{Output, Stage, Stages};
 use super::{Batches, Task};
 use crate::catalog::Entry;
@@ -205,11 +205,12 @@ impl Planned {
             Result::<_>::Ok(TableWrite { filled: writing.filled.clone(), ..write })
         });
         let write = write.transpose()?;
-        let stages = recipe.divide(&planner, &query, write.as_ref())?.stages;
+        let Divided { stages, fingerprint, .. } =
+            recipe.divide(&planner, &query, write.as_ref())?;
         // Reading the footers is no task's work.
         stages.all.iter().for_each(|stage| drop(take_counts(stage)));
         Ok(Self {
-            fingerprint: stages.fingerprint()?,
+            fingerprint,
             config: planner.session().config().clone(),
             settings: planner.context.settings.for_planning(),
             recipe,

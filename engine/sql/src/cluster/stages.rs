@@ -3,11 +3,10 @@
 //! A stage's task `n` is partition `n` of its plan, which keeps all its partitions. So no scan is
 //! ever read twice, whatever kind it is.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::physical_planning_context::{ScalarSubqueryResults, SubqueryIndex};
 use datafusion::physical_expr::PhysicalExpr;
@@ -230,19 +229,6 @@ impl Stages {
             is_routed: matches!(stage.output, Output::Routed(_)),
             inputs: stage.inputs.iter().map(|input| self.outline(*input)).collect(),
         }
-    }
-
-    /// Differs between two processes that would divide the work differently.
-    pub fn fingerprint(&self) -> Result<u32> {
-        let mut text = String::from(env!("CARGO_PKG_VERSION"));
-        for stage in &self.all {
-            write!(text, "{:?}{:?}", stage.inputs, stage.schema().fields())?;
-            stage.plan.apply(|node| {
-                write!(text, "{}{}{:?}", node.name(), partitions(node), plan::division(node))?;
-                Ok(TreeNodeRecursion::Continue)
-            })?;
-        }
-        Ok(crc32fast::hash(text.as_bytes()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::AsArray;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use futures::{FutureExt, StreamExt, TryFutureExt};
 use tenon_storage::Drafts;
@@ -13,6 +13,8 @@ use tenon_storage::Drafts;
 use super::exchange::Inbox;
 use super::order::{Divided, Order, Recipe, Writing, pack};
 use super::{Batches, Cluster, Job, Measures, explain};
+use crate::hive::SEEDED_RAND;
+use crate::plan::PERCENT_SAMPLE;
 use crate::query::{Physical, Planner};
 use crate::session::{Activity, lock};
 use crate::write::{Prepared, TableWrite};
@@ -107,10 +109,7 @@ impl Submitter {
 
     /// Whether the cluster can run a query several times, and get the same rows each time.
     pub fn can_repeat(&self, planner: &Planner, query: &LogicalPlan) -> Result<bool> {
-        let may_differ = has_node(query, |node| {
-            matches!(node, LogicalPlan::Limit(_) | LogicalPlan::Window(_))
-                || node.expressions().iter().any(Expr::is_volatile)
-        })?;
+        let may_differ = has_node(query, may_vary)?;
         if may_differ {
             run_here(planner, "its inserts must see the same rows, and its source may vary");
         }
@@ -136,7 +135,7 @@ impl Submission {
         let values = stages.subqueries.iter().map(|(results, index)| results.get(*index));
         let order = Order {
             recipe: self.recipe.clone(),
-            fingerprint: stages.fingerprint()?,
+            fingerprint: self.divided.fingerprint,
             values: values
                 .map(|value| value.as_ref().map(pack).transpose())
                 .collect::<Result<_>>()?,
@@ -178,14 +177,50 @@ impl Submission {
     }
 }
 
-fn can_send(planner: &Planner, query: &LogicalPlan) -> Result<bool> {
-    let is_recursive = has_node(query, |node| matches!(node, LogicalPlan::RecursiveQuery(_)))?;
-    if planner.reads_files() {
-        run_here(planner, "executors read only tables in Tenon's format");
-    } else if is_recursive {
-        run_here(planner, "it is recursive");
+/// Whether a step may give other rows when the same ones reach it in another order.
+fn may_vary(node: &LogicalPlan) -> bool {
+    let is_exact = |expr: &Expr| {
+        let is_plain = |name| matches!(name, "count" | "min" | "max" | "sum" | "avg");
+        matches!(expr.clone().unalias_nested().data, Expr::AggregateFunction(call) if is_plain(call.func.name()))
+    };
+    match node {
+        LogicalPlan::Limit(_) | LogicalPlan::Window(_) => true,
+        LogicalPlan::Aggregate(aggregate)
+            if !aggregate.aggr_expr.iter().all(is_exact)
+                || aggregate
+                    .schema
+                    .fields()
+                    .iter()
+                    .any(|field| field.data_type().is_floating()) =>
+        {
+            true
+        }
+        _ => node.expressions().iter().any(Expr::is_volatile),
     }
-    Ok(!planner.reads_files() && !is_recursive)
+}
+
+/// Whether a step's values depend on all the rows before, which only one process can know.
+fn follows_a_sequence(node: &LogicalPlan) -> bool {
+    let is_sequence = |part: &Expr| {
+        Ok(
+            matches!(part, Expr::ScalarFunction(call) if [SEEDED_RAND, PERCENT_SAMPLE].contains(&call.name())),
+        )
+    };
+    node.expressions().iter().any(|expr| matches!(expr.exists(is_sequence), Ok(true)))
+}
+
+fn can_send(planner: &Planner, query: &LogicalPlan) -> Result<bool> {
+    let reason = if planner.reads_files() {
+        "executors read only tables in Tenon's format"
+    } else if has_node(query, |node| matches!(node, LogicalPlan::RecursiveQuery(_)))? {
+        "it is recursive"
+    } else if has_node(query, follows_a_sequence)? {
+        "a PERCENT sample, or rand with a seed, is one sequence"
+    } else {
+        return Ok(true);
+    };
+    run_here(planner, reason);
+    Ok(false)
 }
 
 fn run_here(planner: &Planner, reason: &str) {

@@ -31,6 +31,7 @@ use datafusion::logical_expr::{
 use tenon_format::ColumnType;
 
 use super::decimal;
+use super::extremes::extremes;
 use super::function::{ANY, DOUBLE, Param, fixed, function};
 use super::functions::named_cast;
 use super::kernel::kernel;
@@ -43,7 +44,7 @@ pub fn all() -> impl Iterator<Item = Arc<AggregateUDF>> {
     ];
     let composed = ["collect_list", "collect_set", "percentile", "percentile_approx"]
         .map(|name| Composed { name, signature: Signature::variadic_any(Volatility::Immutable) });
-    renamed.into_iter().chain(composed.map(AggregateUDF::from)).map(Arc::new)
+    renamed.into_iter().chain(extremes()).chain(composed.map(AggregateUDF::from)).map(Arc::new)
 }
 
 /// The name of an aggregate that [`Call::compose`] replaces as soon as it is planned.

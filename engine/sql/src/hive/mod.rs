@@ -10,6 +10,7 @@ mod arithmetic;
 mod cast;
 mod compare;
 mod decimal;
+mod extremes;
 mod function;
 mod functions;
 mod kernel;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionStateBuilder;
 
+pub use self::functions::SEEDED_RAND;
 pub use self::kernel::kernel;
 use self::planner::HivePlanner;
 pub use self::resolve::resolve;
@@ -36,6 +38,8 @@ use self::using::UsingPlanner;
 pub fn configure(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     let options = builder.config().get_or_insert_default().options_mut();
     options.sql_parser.default_null_ordering = "nulls_min".into();
+    // Once constants are folded, the logical plan and the physical may disagree on what can be NULL.
+    options.execution.skip_physical_aggregate_schema_check = true;
     builder.scalar_functions().get_or_insert_default().extend(functions::all());
     builder.aggregate_functions().get_or_insert_default().extend(aggregates::all());
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(HivePlanner));

@@ -35,6 +35,7 @@ use tenon_storage::Engine;
 pub use self::division::{Delivery, Division};
 pub use self::explain::{counted, explain};
 pub use self::lookup::{counters, divided_by, division, estimated_rows, scanned_tables};
+pub use self::relations::PERCENT_SAMPLE;
 pub use self::sizing::Sizing;
 pub use self::table::StoredTable;
 

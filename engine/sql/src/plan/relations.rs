@@ -28,6 +28,9 @@ use super::lineage::table_of;
 /// The alias that a hinted relation has beneath its own. No name in a query has capitals.
 pub(super) const MAP_JOIN_ALIAS: &str = "MAPJOIN";
 
+/// The name of the function that a PERCENT sample filters by.
+pub const PERCENT_SAMPLE: &str = "in_sampled_percent";
+
 #[derive(Debug)]
 pub(super) struct Annotated;
 
@@ -209,7 +212,7 @@ impl Hash for EveryNth {
 
 impl ScalarUDFImpl for EveryNth {
     fn name(&self) -> &str {
-        "in_sampled_percent"
+        PERCENT_SAMPLE
     }
 
     fn signature(&self) -> &Signature {

@@ -18,6 +18,7 @@ const LISTING_AGGREGATES: [&str; 4] = ["collect_list", "collect_set", "array_agg
 
 /// Applies these rules throughout a plan.
 pub fn settle(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let plan = plan.transform_down_with_subqueries(order_hidden_columns)?.data;
     let settled = plan.transform_down_with_subqueries(|node| match node {
         LogicalPlan::Aggregate(aggregate) => {
             let node = LogicalPlan::Aggregate(list_in_order(aggregate)?);
@@ -30,6 +31,27 @@ pub fn settle(plan: LogicalPlan) -> Result<LogicalPlan> {
         _ => Ok(Transformed::no(node)),
     })?;
     Ok(settled.data)
+}
+
+/// DataFusion carries the columns that only a sort needs after the selected ones, in the order of a
+/// hash table. A cluster needs each process to give them the same order.
+fn order_hidden_columns(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    if let LogicalPlan::Projection(selected) = &plan
+        && let LogicalPlan::Sort(sort) = &*selected.input
+        && let LogicalPlan::Projection(carried) = &*sort.input
+        && carried.expr.len() > selected.expr.len() + 1
+    {
+        let mut columns = carried.expr.clone();
+        columns[selected.expr.len()..].sort_by_cached_key(Expr::qualified_name);
+        let carried = LogicalPlan::Projection(Projection::try_new(columns, carried.input.clone())?);
+        let input = Arc::new(LogicalPlan::Sort(Sort { input: Arc::new(carried), ..sort.clone() }));
+        return Ok(Transformed::yes(LogicalPlan::Projection(Projection::try_new_with_schema(
+            selected.expr.clone(),
+            input,
+            selected.schema.clone(),
+        )?)));
+    }
+    Ok(Transformed::no(plan))
 }
 
 /// The same rows in any order. A sort that picks the rows of a LIMIT stays.

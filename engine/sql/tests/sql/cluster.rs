@@ -71,6 +71,8 @@ async fn every_kind_of_operator_gives_the_local_rows() {
         "SELECT k FROM a ORDER BY k DESC LIMIT 5 -- in order",
         "SELECT k FROM a ORDER BY s DESC, k LIMIT 7 OFFSET 3 -- in order",
         "SELECT s, k FROM odd ORDER BY s, k -- in order",
+        "SELECT w FROM a JOIN b USING (k) JOIN hashed USING (k) ORDER BY a.k * 3 - b.k - v * h, length(s), h LIMIT 9 -- in order",
+        "SELECT s FROM (SELECT s FROM a GROUP BY s ORDER BY sum(k) / count(*) - max(v), s LIMIT 3) t",
         "SELECT count(*) FROM (SELECT k FROM a WHERE v > 0 LIMIT 700) t",
         "SELECT v, sum(k) FROM (SELECT * FROM a ORDER BY s, k LIMIT 500) t GROUP BY v",
         "SELECT upper(s), count(DISTINCT v), avg(k) FROM a GROUP BY upper(s)",
@@ -210,10 +212,14 @@ async fn what_executors_cannot_run_is_run_here_with_a_notice() {
     let (folder, _, mut remote) = both().await;
     let path = folder.path().join("rows.csv");
     std::fs::write(&path, "k\n4\n5\n").unwrap();
-    output(&mut remote, "CREATE TABLE x (k INT); CREATE TABLE y (k INT)").await;
+    output(&mut remote, "CREATE TABLE x (k INT); CREATE TABLE x2 (k INT); CREATE TABLE y (k INT)")
+        .await;
     for (write, reason, rows) in [
         (format!("INSERT OVERWRITE TABLE x SELECT k FROM '{}' f JOIN b USING (k)", path.display()), "Tenon's format", "1"),
         ("INSERT OVERWRITE TABLE x WITH RECURSIVE r AS (SELECT max(v) n FROM small UNION ALL SELECT n + 1 FROM r WHERE n < 4) SELECT n FROM r".into(), "recursive", "3"),
+        ("INSERT OVERWRITE TABLE x SELECT k FROM a TABLESAMPLE (0.01 PERCENT)".into(), "one sequence", "1"),
+        ("INSERT OVERWRITE TABLE x SELECT int(rand(1) * 1e9) FROM a".into(), "one sequence", "2000"),
+        ("FROM (SELECT collect_list(k)[0] k FROM a GROUP BY v) t INSERT OVERWRITE TABLE x SELECT k INSERT INTO x2 SELECT k".into(), "may vary", "7"),
         ("FROM (SELECT k, rand() r FROM a) t INSERT OVERWRITE TABLE x SELECT k WHERE r < 0.5 INSERT INTO y SELECT k WHERE r >= 0.5".into(), "may vary", "2000"),
     ] {
         let report = output(&mut remote, &write).await;

@@ -17,6 +17,9 @@ use crate::hive::function::{ANY, DOUBLE, Function, NUMBER, fixed, function};
 use crate::hive::kernel::Kernel;
 use crate::hive::operand::{Operand, type_name};
 
+/// The name that `rand` has in a plan if it was given a seed.
+pub const SEEDED_RAND: &str = "seeded_rand";
+
 pub fn all() -> Vec<Function> {
     vec![
         function("abs", &[NUMBER]).calls(math::abs),
@@ -106,7 +109,11 @@ fn rand(args: Vec<Operand>) -> Result<Expr> {
     };
     let shared = AtomicU64::new((seed ^ MULTIPLIER) & MASK);
     let step = |state: u64| state.wrapping_mul(MULTIPLIER).wrapping_add(0xB) & MASK;
-    let result = Field::new("rand", ColumnType::Double.data_type(), true);
+    let result = Field::new(
+        if args.is_empty() { "rand" } else { SEEDED_RAND },
+        ColumnType::Double.data_type(),
+        true,
+    );
     let kernel = Kernel::new(result, move |batch| {
         // Threads share one sequence, so each claims its stretch before it draws from it.
         let skip = |state| (0..2 * batch.rows).fold(state, |state, _| step(state));

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use datafusion::logical_expr::ScalarUDF;
 
 pub use self::conditions::{coalesce, is_coalesce, named_cast};
+pub use self::math::SEEDED_RAND;
 pub use self::strings::{concat, substr};
 use super::function::Function;
 
