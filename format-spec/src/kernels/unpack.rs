@@ -40,6 +40,7 @@ impl Lane for u32 {
         value as u32
     }
 
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     fn unpack(level: VectorLevel, blocks: &Blocks, line: Line) -> Vec<Self> {
         each_block(blocks, line, |bytes, width, line, out| {
             #[cfg(target_arch = "x86_64")]
@@ -56,6 +57,7 @@ impl Lane for u64 {
         value
     }
 
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
     fn unpack(level: VectorLevel, blocks: &Blocks, line: Line) -> Vec<Self> {
         each_block(blocks, line, |bytes, width, line, out| {
             #[cfg(target_arch = "x86_64")]

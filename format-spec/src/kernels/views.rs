@@ -92,7 +92,7 @@ fn all_views(level: VectorLevel, data: &[u8], ends: &[u32]) -> Vec<u128> {
     let with_slack = ends.partition_point(|end| *end as usize + 16 <= data.len());
     let mut views = Vec::with_capacity(ends.len());
     let (ends_with_slack, out) = (&ends[..with_slack], views.spare_capacity_mut());
-    let done = match level.has_avx512() {
+    let done: usize = match level.has_avx512() {
         // SAFETY: a level exists only where its instructions do, and the ends ascend and have slack.
         #[cfg(target_arch = "x86_64")]
         true => unsafe { super::views_x86::write_views(data, ends_with_slack, out) },

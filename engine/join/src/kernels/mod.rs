@@ -83,7 +83,7 @@ pub(crate) fn first_not(range: std::ops::Range<usize>, before: impl Fn(usize) ->
 /// The positions of the values that are not `skipped`, and those values.
 pub(crate) fn all_but(level: VectorLevel, values: &[u32], skipped: u32) -> [Vec<u32>; 2] {
     let mut lists = [(); 2].map(|()| Vec::with_capacity(values.len()));
-    let done = match level.has_avx2() {
+    let done: usize = match level.has_avx2() {
         // SAFETY: a level exists only where its instructions do.
         #[cfg(target_arch = "x86_64")]
         true => unsafe { x86::avx2_all_but(values, skipped, &mut lists) },
