@@ -82,6 +82,7 @@ pub(crate) fn first_not(range: std::ops::Range<usize>, before: impl Fn(usize) ->
 
 /// The positions of the values that are not `skipped`, and those values.
 pub(crate) fn all_but(level: VectorLevel, values: &[u32], skipped: u32) -> [Vec<u32>; 2] {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_mut))]
     let mut lists = [(); 2].map(|()| Vec::with_capacity(values.len()));
     let done: usize = match level.has_avx2() {
         // SAFETY: a level exists only where its instructions do.
