@@ -18,6 +18,7 @@ use crate::codec::codec;
 use crate::connection::{ANSWER_TIME, Address, Connection};
 use crate::gate::Gate;
 use crate::settings::{self, HEARTBEAT_SECONDS, MESSAGE_BYTES_MAX};
+use crate::shuffled;
 
 /// How long an executor waits for a scheduler that has not started yet, or has stopped answering.
 const SCHEDULER_WAIT: Duration = Duration::from_secs(5);
@@ -70,6 +71,7 @@ impl Executor {
             executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
             metric_collection_policy: ExecutorMetricCollectionPolicy::Off,
             override_execution_engine: Some(Arc::new(Gate::new(self.runner))),
+            override_arrow_flight_service: Some(Arc::new(shuffled::serve)),
             override_function_registry: Some(Arc::new(BallistaFunctionRegistry {
                 scalar_functions,
                 aggregate_functions,

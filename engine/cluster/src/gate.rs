@@ -51,15 +51,12 @@ impl ExecutionEngine for Gate {
         work_dir: &str,
         config: &SessionConfig,
     ) -> Result<Arc<dyn QueryStageExecutor>> {
-        // It becomes the name of a folder.
-        if !job.as_str().chars().all(|character| character.is_ascii_alphanumeric()) {
-            return exec_err!("`{job}` cannot name a job");
-        }
+        check_job(&job)?;
         let (abandon, is_abandoned) = watch::channel(false);
         let host = Host { runner: self.runner.clone(), is_abandoned };
         let bind = |node: Arc<dyn ExecutionPlan>| match node.downcast_ref::<StageExec>() {
             Some(stage) => Ok(Transformed::yes(Arc::new(stage.on(host.clone())) as _)),
-            None if only_carries_rows(&*node) => Ok(Transformed::no(node)),
+            None if only_carries_rows(&*node, &job) => Ok(Transformed::no(node)),
             None => exec_err!("an executor runs only Tenon's stages, and not {}", node.name()),
         };
         let plan = plan.transform_up(bind)?.data;
@@ -70,11 +67,22 @@ impl ExecutionEngine for Gate {
     }
 }
 
-fn only_carries_rows(node: &dyn ExecutionPlan) -> bool {
+/// A job's id becomes the name of a folder.
+pub fn check_job(job: &JobId) -> Result<()> {
+    if !job.as_str().chars().all(|character| character.is_ascii_alphanumeric()) {
+        return exec_err!("`{job}` cannot name a job");
+    }
+    Ok(())
+}
+
+fn only_carries_rows(node: &dyn ExecutionPlan, job: &JobId) -> bool {
+    let reads_own_job = |reader: &ShuffleReaderExec| {
+        reader.partition.iter().flatten().all(|block| block.partition_id.job_id == *job)
+    };
     let is_tickets = |source: &DataSourceExec| source.data_source().is::<MemorySourceConfig>();
     node.is::<ShuffleWriterExec>()
         || node.is::<SortShuffleWriterExec>()
-        || node.is::<ShuffleReaderExec>()
+        || node.downcast_ref().is_some_and(reads_own_job)
         || node.is::<CoalescePartitionsExec>()
         || node.downcast_ref().is_some_and(is_tickets)
 }

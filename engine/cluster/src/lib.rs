@@ -25,6 +25,7 @@ mod results;
 mod routes;
 mod scheduler;
 mod settings;
+mod shuffled;
 mod slots;
 mod stage;
 
