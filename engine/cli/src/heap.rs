@@ -21,9 +21,17 @@ const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 static IS_FRUGAL: AtomicBool = AtomicBool::new(false);
 
-pub fn start_small() {
-    allow_huge_pages(false);
-}
+/// Rust allocates before `main`, which would already clear two huge pages.
+#[cfg(target_os = "linux")]
+#[used]
+// SAFETY: the loader calls each function in this section, and this one needs nothing set up.
+#[unsafe(link_section = ".init_array")]
+static START_SMALL: extern "C" fn() = {
+    extern "C" fn start_small() {
+        allow_huge_pages(false);
+    }
+    start_small
+};
 
 /// Waits until the process has shown that it is no small query.
 pub fn grow_later() {

@@ -33,7 +33,6 @@ const STACK_BYTES: usize = 64 << 20;
 const CLEAN_UP_TIME: Duration = Duration::from_secs(10);
 
 fn main() {
-    heap::start_small();
     let arguments = Arguments::of_process();
     failure::record_panics();
     allow_many_open_files();

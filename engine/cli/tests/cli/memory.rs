@@ -22,6 +22,17 @@ fn thirty_million_rows_stay_near_256_mib() {
     assert_stays_within(&release, [256, 352], 30_000_000, 40);
 }
 
+#[test]
+fn huge_pages_are_turned_off_before_the_heap_is_made() {
+    let Some(place) = Place::with_strace() else { return };
+    let traced = place.program("strace").args(["-e", "trace=prctl,mmap", TENON, "-V"]).output();
+    let calls = String::from_utf8(traced.unwrap().stderr).unwrap();
+    // The allocator reserves a gibibyte for its first allocation.
+    let [turned_off, reserved] =
+        ["PR_SET_THP_DISABLE, 1", ", 1073741824, "].map(|call| calls.find(call).expect(&calls));
+    assert!(turned_off < reserved, "{calls}");
+}
+
 /// What some statements print, and the most MiB that were resident.
 fn measure(place: &Place, tenon: &Path, limit_mib: u64, statements: &str) -> (String, u64) {
     let mut command = place.program(tenon.to_str().unwrap());
