@@ -40,6 +40,7 @@ pub use error::{Error, Result};
 pub use file::{FileEncoder, decode_file, encode_file};
 pub use footer::Footer;
 pub use index::{CodebookInfo, PageInfo};
+pub use kernels::gather::{SET_BITS, gather_flags, gather_values, set_positions};
 pub use kernels::views::strings_end_to_end;
 pub use kernels::{VectorLevel, copy_padded, prefetch};
 pub use page::{Codes, Page, Runs};

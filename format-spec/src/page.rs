@@ -10,7 +10,7 @@ use crate::codebook::Contents;
 use crate::encoding::{Encoding, Repeat, calendar, dictionary, numbers, plain, select};
 use crate::error::{Error, Result, ensure};
 use crate::wire::verify;
-use crate::{Codebook, PageInfo};
+use crate::{Codebook, PageInfo, VectorLevel, gather_flags};
 
 /// One column's values in up to 32,768 rows, checked but still encoded.
 #[derive(Debug)]
@@ -84,7 +84,7 @@ impl Page {
     fn decode_selection(&self, selection: Option<&[u32]>) -> Result<ArrayRef> {
         let PageInfo { column_type, rows, encoding, .. } = self.info;
         let nulls = self.nulls.as_ref().map(|nulls| match selection {
-            Some(selection) => selection.iter().map(|row| nulls.is_valid(*row as usize)).collect(),
+            Some(rows) => gather_flags(VectorLevel::best(), nulls.inner(), rows).into(),
             None => nulls.clone(),
         });
         let wanted = Wanted { info: &self.info, selection, nulls };

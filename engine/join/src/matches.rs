@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::buffer::ScalarBuffer;
-use tenon_storage::Repeat;
+use tenon_storage::{Repeat, VectorLevel, gather_values};
 
 use crate::keys::ABSENT;
 use crate::{Bitmap, Side};
@@ -71,11 +71,11 @@ impl Groups {
         }
     }
 
-    fn rows_at(&self, mut places: Vec<u32>) -> Vec<u32> {
-        if let Some(order) = &self.order {
-            places.iter_mut().for_each(|place| *place = order[*place as usize]);
+    fn rows_at(&self, places: Vec<u32>) -> Vec<u32> {
+        match &self.order {
+            Some(order) => gather_values(VectorLevel::best(), order, &places),
+            None => places,
         }
-        places
     }
 
     /// Flags every row of these groups. Rows must only ever be flagged a whole group at a time.

@@ -68,8 +68,9 @@ pub use read::predicate::{BucketSample, Predicate, ValueFilter, Verdict};
 pub use read::scan::Scan;
 pub use read::source::{BoxStream, Run, Sink, Source, Stream, chain, deferred, until_error};
 pub use tenon_format::{
-    Bucketing, Codes, Column, ColumnType, Compression, HashVersion, Layout, Repeat, Runs,
-    SortColumn, Statistics, Value, VectorLevel, WriteOptions, as_binary, limits, prefetch,
+    Bucketing, Codes, Column, ColumnType, Compression, HashVersion, Layout, Repeat, Runs, SET_BITS,
+    SortColumn, Statistics, Value, VectorLevel, WriteOptions, as_binary, gather_values, limits,
+    prefetch, set_positions,
 };
 pub use write::commit::PreparedWrite;
 pub use write::drafts::Drafts;

@@ -1,6 +1,9 @@
 //! The decoders' inner loops, and the only `unsafe` in this crate.
 #![allow(unsafe_code)]
 
+pub(crate) mod gather;
+#[cfg(target_arch = "x86_64")]
+mod gather_x86;
 pub(crate) mod symbols;
 #[cfg(target_arch = "x86_64")]
 mod symbols_x86;

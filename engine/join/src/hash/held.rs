@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use tenon_storage::{
     BoxStream, Chunk, ColumnType, PerEntry, Reservation, Result, Run, Statistics, Value,
-    ValueFilter, VectorLevel, Worker,
+    ValueFilter, VectorLevel, Worker, gather_values,
 };
 
 use crate::Side;
@@ -170,7 +170,7 @@ impl Held {
                 _ => None,
             };
             let mut group_of_row: Vec<u32> = match coded {
-                Some((codes, groups)) => codes.iter().map(|code| groups[*code as usize]).collect(),
+                Some((codes, groups)) => gather_values(VectorLevel::best(), groups, &codes),
                 None => find(&encoder.columns(self.side.other(), rows)?)?,
             };
             // A pair that an earlier branch gave is not given again.

@@ -6,11 +6,10 @@ use std::arch::{asm, is_x86_feature_detected as has};
 use std::ops::BitOrAssign;
 
 use bytemuck::Pod;
-use tenon_storage::VectorLevel;
+use tenon_storage::{SET_BITS, VectorLevel};
 
 use super::{MergeKey, find_scalar};
 use crate::Bitmap;
-use crate::bitmap::OFFSETS;
 
 /// A step waits for the loads that the last one chose, so this many merges take turns.
 const LANES: usize = 4;
@@ -158,7 +157,7 @@ pub(super) fn avx2_all_but(values: &[u32], skipped: u32, lists: &mut [Vec<u32>; 
         let block: __m256i = bytemuck::cast(*block);
         let is_skipped = _mm256_cmpeq_epi32(block, _mm256_set1_epi32(skipped as i32));
         let stays = !_mm256_movemask_ps(_mm256_castsi256_ps(is_skipped)) as u8;
-        let (offsets, staying) = OFFSETS[usize::from(stays)];
+        let (offsets, staying) = SET_BITS[usize::from(stays)];
         let offsets: __m256i = bytemuck::cast(offsets);
         // SAFETY: `count` is at most the block's own position, so a block fits there.
         unsafe {

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
-use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::compute::{concat, take};
 use arrow::datatypes::SchemaRef;
 use tenon_format::limits::DICTIONARY_ENTRIES_MAX;
-use tenon_format::{Codes, Runs, Statistics};
+use tenon_format::{Codes, Runs, Statistics, VectorLevel, gather_flags, gather_values};
 
 use crate::Result;
 use crate::memory::for_keeping;
@@ -57,27 +57,14 @@ impl Selection {
     pub fn of_numbers(&self, numbers: &ScalarBuffer<u32>) -> ScalarBuffer<u32> {
         match self {
             Self::Range(range) => numbers.slice(range.start, range.len()),
-            Self::Rows(rows) => {
-                let numbers: &[u32] = numbers;
-                rows.iter().map(|row| numbers[*row as usize]).collect::<Vec<_>>().into()
-            }
+            Self::Rows(rows) => gather_values(VectorLevel::best(), numbers, rows).into(),
         }
     }
 
     pub(crate) fn of_nulls(&self, nulls: &NullBuffer) -> NullBuffer {
         match self {
             Self::Range(range) => nulls.slice(range.start, range.len()),
-            Self::Rows(rows) => {
-                let (bytes, offset) = (nulls.validity(), nulls.offset());
-                let bit = |row: &u32| {
-                    bytes[(offset + *row as usize) / 8] >> ((offset + *row as usize) % 8) & 1
-                };
-                let byte =
-                    |rows: &[u32]| rows.iter().rev().fold(0, |byte, row| byte << 1 | bit(row));
-                let (whole, rest) = rows.as_chunks::<8>();
-                let packed = whole.iter().map(|rows| byte(rows)).chain([byte(rest)]);
-                BooleanBuffer::new(Vec::<u8>::from_iter(packed).into(), 0, rows.len()).into()
-            }
+            Self::Rows(rows) => gather_flags(VectorLevel::best(), nulls.inner(), rows).into(),
         }
     }
 

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::buffer::ScalarBuffer;
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use tenon_format::{VectorLevel, gather_flags, set_positions};
 
 use crate::{Chunk, Predicate, Result, Selection};
 
@@ -54,7 +55,7 @@ pub struct Filter {
 struct Test {
     predicate: Arc<dyn Predicate>,
     columns: Vec<usize>,
-    passes: PerEntry<Vec<bool>>,
+    passes: PerEntry<BooleanBuffer>,
 }
 
 impl Filter {
@@ -110,28 +111,15 @@ impl Filter {
 impl Test {
     fn run(&mut self, chunk: &Chunk) -> Result<Vec<u32>> {
         let judge_entries = |entries: &ArrayRef| {
-            Ok(self
-                .predicate
-                .evaluate(std::slice::from_ref(entries), entries.len())?
-                .iter()
-                .collect())
+            self.predicate.evaluate(std::slice::from_ref(entries), entries.len())
         };
-        if let ([column], true) = (&self.columns[..], self.predicate.is_deterministic())
+        let mask = if let ([column], true) = (&self.columns[..], self.predicate.is_deterministic())
             && let Some((codes, passes)) = self.passes.get(chunk, *column, judge_entries)?
         {
-            // Writing every row and stepping only past those that pass needs no branch.
-            let (mut passed, mut count) = (vec![0; codes.len()], 0);
-            for (row, code) in codes.iter().enumerate() {
-                passed[count] = row as u32;
-                count += usize::from(passes[*code as usize]);
-            }
-            passed.truncate(count);
-            return Ok(passed);
-        }
-        let mask =
-            self.predicate.evaluate(&chunk.arrays(self.columns.iter().copied())?, chunk.len())?;
-        let mut passed = Vec::with_capacity(mask.count_set_bits());
-        passed.extend(mask.set_indices_u32());
-        Ok(passed)
+            gather_flags(VectorLevel::best(), passes, &codes)
+        } else {
+            self.predicate.evaluate(&chunk.arrays(self.columns.iter().copied())?, chunk.len())?
+        };
+        Ok(set_positions(mask.bit_chunks().iter_padded(), mask.count_set_bits()))
     }
 }
