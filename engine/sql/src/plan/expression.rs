@@ -7,6 +7,8 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, SchemaRef};
+use arrow::error::ArrowError;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::execution_props::ExecutionProps;
@@ -16,7 +18,8 @@ use tenon_storage::{Expression, Predicate, Statistics, Value, Verdict, pack, sto
 
 use super::Across;
 use super::bounds::Bounds;
-use super::same_text::with_quick_equality;
+use super::same_text::quick_equality;
+use super::two_numbers::quick_choice;
 
 /// The positions in a schema of the columns that some expressions read, in order.
 pub(super) fn columns_of<'a>(
@@ -77,7 +80,7 @@ impl Compiler<'_> {
             DFSchema::new_with_metadata(read.iter().map(field).collect(), Default::default())?;
         Ok(Compiled {
             physical: create_physical_expr(
-                &with_quick_equality(expr.clone(), &own)?,
+                &quickened(expr.clone(), &own)?,
                 &own,
                 self.properties,
                 self.planning,
@@ -100,6 +103,22 @@ impl Compiler<'_> {
             None => Arc::new(self.compile(expr, schema, position)?),
         })
     }
+}
+
+/// The expression with Tenon's own kernels in place of those of Arrow's that they beat.
+fn quickened(expr: Expr, schema: &DFSchema) -> Result<Expr> {
+    let replace = |part| {
+        let quicker = quick_equality(&part, schema).or_else(|| quick_choice(&part));
+        Ok(quicker.map_or(Transformed::no(part), Transformed::yes))
+    };
+    Ok(expr.transform_up(replace)?.data)
+}
+
+/// The rows in which a condition is neither false nor NULL.
+pub(super) fn true_rows(condition: &dyn Array) -> Result<BooleanBuffer, ArrowError> {
+    let truths = cast(condition, &DataType::Boolean)?;
+    let values = truths.as_boolean().values();
+    Ok(truths.nulls().map_or_else(|| values.clone(), |known| values & known.inner()))
 }
 
 /// An expression over only the columns that it reads.
@@ -131,9 +150,7 @@ impl Predicate for Compiled {
     }
 
     fn evaluate(&self, columns: &[ArrayRef], rows: usize) -> tenon_storage::Result<BooleanBuffer> {
-        let truths = cast(&Expression::evaluate(self, columns, rows)?, &DataType::Boolean)?;
-        let values = truths.as_boolean().values();
-        Ok(truths.nulls().map_or_else(|| values.clone(), |known| values & known.inner()))
+        Ok(true_rows(&Expression::evaluate(self, columns, rows)?)?)
     }
 
     fn is_deterministic(&self) -> bool {

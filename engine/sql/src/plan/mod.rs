@@ -24,6 +24,7 @@ mod shared_scan;
 mod sizing;
 mod subqueries;
 mod table;
+mod two_numbers;
 
 use std::sync::Arc;
 

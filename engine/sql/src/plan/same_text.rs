@@ -3,69 +3,80 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, BinaryViewArray, BooleanArray, BooleanBufferBuilder, MAX_INLINE_VIEW_LEN,
-};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::array::{Array, BinaryViewArray, BooleanArray, MAX_INLINE_VIEW_LEN};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, Result};
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
-use tenon_storage::as_binary;
+use tenon_storage::{VectorLevel, as_binary};
 
 use crate::hive::kernel;
 
-/// The expression with each `=` and `<>` between text columns replaced.
-pub(super) fn with_quick_equality(expr: Expr, schema: &DFSchema) -> Result<Expr> {
+/// A quicker form of the expression, if it is `=` or `<>` between text columns.
+pub(super) fn quick_equality(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
+    let Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::Eq | Operator::NotEq), right }) =
+        expr
+    else {
+        return None;
+    };
     let is_text = |side: &Expr| {
         matches!(side, Expr::Column(_))
             && side.get_type(schema).is_ok_and(|of| of == DataType::Utf8View)
     };
-    let replace = |part| match part {
-        Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::Eq | Operator::NotEq), right })
-            if is_text(&left) && is_text(&right) =>
-        {
-            let equal = kernel("same_text", DataType::Boolean, vec![*left, *right], |batch| {
-                Ok(Arc::new(equal(&as_binary(&batch.arrays[0]), &as_binary(&batch.arrays[1]))))
-            });
-            Ok(Transformed::yes(if op == Operator::Eq { equal } else { !equal }))
-        }
-        _ => Ok(Transformed::no(part)),
-    };
-    Ok(expr.transform_up(replace)?.data)
+    (is_text(left) && is_text(right)).then(|| {
+        let sides = vec![*left.clone(), *right.clone()];
+        let equal = kernel("same_text", DataType::Boolean, sides, |batch| {
+            Ok(Arc::new(equal(&as_binary(&batch.arrays[0]), &as_binary(&batch.arrays[1]))))
+        });
+        if *op == Operator::Eq { equal } else { !equal }
+    })
 }
 
 fn equal(left: &BinaryViewArray, right: &BinaryViewArray) -> BooleanArray {
-    let rows = left.len();
-    let (a, b) = (&left.views()[..rows], &right.views()[..rows]);
-    let (mut long, mut count) = (vec![0u32; rows + 1], 0);
     // The low half of a view is the length and the first four bytes.
-    let may_be_equal = BooleanBuffer::collect_bool(rows, |row| {
-        let (same_start, is_long) =
-            (a[row] as u64 == b[row] as u64, a[row] as u32 > MAX_INLINE_VIEW_LEN);
-        long[count] = row as u32;
-        count += usize::from(same_start & is_long);
-        same_start & (is_long | (a[row] == b[row]))
-    });
-    let mut equal = BooleanBufferBuilder::new(rows);
-    equal.append_buffer(&may_be_equal);
-    for row in long[..count].iter().map(|row| *row as usize) {
-        if !same_after_start(long_bytes(left, a[row]), long_bytes(right, b[row])) {
-            equal.set_bit(row, false);
-        }
-    }
-    BooleanArray::new(equal.finish(), NullBuffer::union(left.nulls(), right.nulls()))
+    let [a, b] = [left, right].map(|side| side.views().inner().typed_data::<u64>().as_chunks().0);
+    let buffers =
+        [left, right].map(|side| Vec::from_iter(side.data_buffers().iter().map(Buffer::as_slice)));
+    let bits: [u64; 64] = std::array::from_fn(|bit| 1 << bit);
+    let all_or_none = |condition: bool| u64::from(condition).wrapping_neg();
+    let mut words = Vec::with_capacity(a.len().div_ceil(64));
+    VectorLevel::best().widen(
+        #[inline(always)]
+        || {
+            for (a, b) in a.chunks(64).zip(b.chunks(64)) {
+                let (mut equal, mut long) = (0, 0);
+                for (([a_low, a_high], [b_low, b_high]), bit) in a.iter().zip(b).zip(&bits) {
+                    // With masks in place of conditions, this compiles to vector code.
+                    let is_long = all_or_none(a_low & 0xffff_ffff > MAX_INLINE_VIEW_LEN.into());
+                    equal |= bit & all_or_none(a_low ^ b_low | (a_high ^ b_high) & !is_long == 0);
+                    long |= bit & is_long;
+                }
+                let mut unsure = equal & long;
+                while unsure != 0 {
+                    let row = unsure.trailing_zeros() as usize;
+                    let (a, b) = (long_bytes(&buffers[0], a[row]), long_bytes(&buffers[1], b[row]));
+                    equal ^= u64::from(!same_after_start(a, b)) << row;
+                    unsure &= unsure - 1;
+                }
+                words.push(equal);
+            }
+        },
+    );
+    let equal = BooleanBuffer::new(words.into(), 0, left.len());
+    BooleanArray::new(equal, NullBuffer::union(left.nulls(), right.nulls()))
 }
 
-fn long_bytes(strings: &BinaryViewArray, view: u128) -> &[u8] {
-    &strings.data_buffers()[(view >> 64) as u32 as usize][(view >> 96) as usize..]
-        [..view as u32 as usize]
+#[inline]
+fn long_bytes<'a>(buffers: &[&'a [u8]], [low, high]: [u64; 2]) -> &'a [u8] {
+    let start = (high >> 32) as usize;
+    &buffers[high as u32 as usize][start..start + low as u32 as usize]
 }
 
 /// Two words cover what follows the first four bytes of up to twenty, with no call.
+#[inline]
 fn same_after_start(a: &[u8], b: &[u8]) -> bool {
     match a.len() {
-        ..=20 => {
+        12..=20 if a.len() == b.len() => {
             (a[4..].first_chunk::<8>() == b[4..].first_chunk())
                 & (a.last_chunk::<8>() == b.last_chunk())
         }

@@ -56,7 +56,7 @@ impl Short {
 
     /// A double that seven digits and eight decimals spell exactly. No two spellings of up to 15
     /// digits give the same double, so this one is the shortest.
-    #[inline]
+    #[inline(always)]
     pub fn double(value: f64) -> Self {
         let scaled = (value.abs() * f64::from(LIMIT) + 0.5) as i64;
         if value.abs() >= 1e7 || scaled as f64 / f64::from(LIMIT) != value.abs() {

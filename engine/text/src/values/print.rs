@@ -116,9 +116,13 @@ fn shorts(array: &ArrayRef) -> Vec<Short> {
             each(array.as_primitive::<Int32Type>().values(), |int| Short::integer(int.into()))
         }
         DataType::Int64 => each(array.as_primitive::<Int64Type>().values(), Short::integer),
-        DataType::Float64 => each(array.as_primitive::<Float64Type>().values(), |value| {
-            if is_plain(value) { Short::double(value) } else { Short::default() }
-        }),
+        DataType::Float64 => each(
+            array.as_primitive::<Float64Type>().values(),
+            #[inline(always)]
+            |value| {
+                if is_plain(value) { Short::double(value) } else { Short::default() }
+            },
+        ),
         DataType::Utf8View => each(array.as_string_view().views(), |view| {
             let is_inline = view as u32 <= MAX_INLINE_VIEW_LEN;
             Short::new(view >> u32::BITS, if is_inline { view as u32 } else { 0 })
