@@ -25,13 +25,14 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionStateBuilder;
 
-pub use self::functions::SEEDED_RAND;
+pub use self::functions::{SEEDED_RAND, all as scalar_functions};
 pub use self::kernel::kernel;
 use self::planner::HivePlanner;
 pub use self::resolve::resolve;
 use self::using::UsingPlanner;
 
-/// Gives a session Hive's functions, types and NULL order.
+/// Gives a session Hive's operators, aggregates, types and NULL order, but not its
+/// [`scalar_functions`].
 ///
 /// Call it after `with_config` and `with_default_features`, whose choices it overrides, and pass
 /// each plan that the session makes from SQL through [`resolve`].
@@ -40,7 +41,6 @@ pub fn configure(mut builder: SessionStateBuilder) -> SessionStateBuilder {
     options.sql_parser.default_null_ordering = "nulls_min".into();
     // Once constants are folded, the logical plan and the physical may disagree on what can be NULL.
     options.execution.skip_physical_aggregate_schema_check = true;
-    builder.scalar_functions().get_or_insert_default().extend(functions::all());
     builder.aggregate_functions().get_or_insert_default().extend(aggregates::all());
     builder.expr_planners().get_or_insert_default().insert(0, Arc::new(HivePlanner));
     builder.relation_planners().get_or_insert_default().push(Arc::new(UsingPlanner));

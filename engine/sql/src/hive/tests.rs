@@ -14,7 +14,7 @@ use tenon_hiveql as hiveql;
 use tenon_text::Printer;
 
 use super::operand::type_name;
-use super::{configure, resolve};
+use super::{configure, resolve, scalar_functions};
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -26,8 +26,9 @@ const TABLE: &str = "WITH t AS (SELECT * FROM (VALUES
     (NULL, NULL, NULL, NULL, NULL, NULL)) v (k, big, s, x, price, day))";
 
 async fn plan(sql: &str) -> Outcome<(SessionContext, LogicalPlan)> {
-    let state = configure(SessionStateBuilder::new().with_default_features()).build();
-    let context = SessionContext::new_with_state(state);
+    let mut builder = configure(SessionStateBuilder::new().with_default_features());
+    builder.scalar_functions().get_or_insert_default().extend(scalar_functions());
+    let context = SessionContext::new_with_state(builder.build());
     let schema = Arc::new(Schema::new(vec![ColumnType::Char(3).field("code")]));
     let codes = Arc::new(StringViewArray::from(vec!["a"]));
     context.register_batch("chars", RecordBatch::try_new(schema, vec![codes])?)?;

@@ -3,6 +3,7 @@
 mod names;
 mod order;
 mod resources;
+mod scalars;
 mod state;
 
 use std::cell::{Cell, RefCell};

@@ -178,12 +178,12 @@ impl ContextProvider for Names<'_> {
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
         match name {
             CURRENT_DATABASE => Some(Arc::new(self.current_database())),
-            _ => self.planner.state.session.scalar_functions().get(name).cloned(),
+            _ => self.planner.state.scalars_for(name)?.plain.get(name).cloned(),
         }
     }
 
     fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
-        self.planner.state.session.higher_order_functions().get(name).cloned()
+        self.planner.state.scalars_for(name)?.higher_order.get(name).cloned()
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {

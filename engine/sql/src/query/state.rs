@@ -1,6 +1,6 @@
 //! DataFusion's session, which is built for the first statement that needs it and then reused.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chrono::{DateTime, Utc};
 use datafusion::execution::runtime_env::RuntimeEnv;
@@ -10,6 +10,7 @@ use datafusion::prelude::SessionConfig;
 use tenon_storage::Engine;
 
 use super::names::CURRENT_DATABASE;
+use super::scalars::Scalars;
 use super::{Planner, resources};
 use crate::plan::{self, PlanContext};
 use crate::session::Context;
@@ -24,6 +25,7 @@ pub struct LazyState {
 pub(super) struct State {
     pub session: SessionState,
     pub type_planner: Option<Arc<dyn TypePlanner>>,
+    scalars: OnceLock<Scalars>,
 }
 
 impl LazyState {
@@ -63,9 +65,10 @@ impl LazyState {
 
     /// A function's form and purpose, if it is one that DataFusion documents.
     pub fn function_summary(&mut self, name: &str) -> Option<String> {
-        let session = &self.get().ok()?.session;
+        let state = self.get().ok()?;
+        let session = &state.session;
         let documented =
-            match (session.scalar_functions().get(name), session.aggregate_functions().get(name)) {
+            match (state.scalars().plain.get(name), session.aggregate_functions().get(name)) {
                 (Some(scalar), _) => scalar.documentation(),
                 (_, Some(aggregate)) => aggregate.documentation(),
                 _ => session.window_functions().get(name)?.documentation(),
@@ -100,20 +103,27 @@ impl State {
             .with_config(config)
             .with_runtime_env(resources::runtime_of(engine)?)
             .with_expr_planners(SessionStateDefaults::default_expr_planners())
-            .with_scalar_functions(SessionStateDefaults::default_scalar_functions())
-            .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
             .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
             .with_window_functions(SessionStateDefaults::default_window_functions())
             .with_table_function_list(SessionStateDefaults::default_table_functions());
         let mut builder = hive::configure(plan::configure(builder));
-        Ok(Self { type_planner: builder.type_planner().clone(), session: builder.build() })
+        let type_planner = builder.type_planner().clone();
+        Ok(Self { type_planner, session: builder.build(), scalars: OnceLock::new() })
+    }
+
+    fn scalars(&self) -> &Scalars {
+        self.scalars.get_or_init(|| Scalars::new(self.session.config_options()))
+    }
+
+    /// The scalar functions, unless the name is an aggregate's. DataFusion looks among them first.
+    pub fn scalars_for(&self, name: &str) -> Option<&Scalars> {
+        (!self.session.aggregate_functions().contains_key(name)).then(|| self.scalars())
     }
 
     /// The names of all functions, in order.
     pub fn function_names(&self) -> Vec<String> {
         let session = &self.session;
-        let mut names: Vec<String> = (session.scalar_functions().keys())
-            .chain(session.higher_order_functions().keys())
+        let mut names: Vec<String> = (self.scalars().names())
             .chain(session.aggregate_functions().keys())
             .chain(session.window_functions().keys())
             .chain(session.table_functions().keys())
@@ -139,4 +149,19 @@ pub fn task_context(config: SessionConfig, runtime: Arc<RuntimeEnv>) -> Arc<Task
         window,
         runtime,
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_aggregate_hides_a_scalar_function() {
+        let folder = tempfile::tempdir().unwrap();
+        let session = crate::Session::open(folder.path(), Default::default()).unwrap();
+        let state = State::new(session.engine()).unwrap();
+        assert!(state.scalars_for("count").is_none() && state.scalars.get().is_none());
+        let hidden = state.scalars().names().find(|name| state.scalars_for(name).is_none());
+        assert_eq!(hidden, None);
+    }
 }
