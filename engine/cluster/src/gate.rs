@@ -132,3 +132,50 @@ impl fmt::Display for Guarded {
         fmt::Display::fmt(&self.inner, f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ballista_core::serde::scheduler::{ExecutorMetadata, PartitionId, PartitionLocation};
+    use datafusion::arrow::datatypes::Schema;
+    use datafusion::physical_plan::Partitioning;
+
+    use super::*;
+
+    fn block_of(job: &str) -> PartitionLocation {
+        PartitionLocation {
+            partition_id: PartitionId {
+                job_id: job.to_owned().into(),
+                stage_id: 1,
+                partition_id: 0,
+            },
+            executor_meta: ExecutorMetadata {
+                id: String::new(),
+                host: String::new(),
+                port: 0,
+                grpc_port: 0,
+                specification: Default::default(),
+                os_info: Default::default(),
+            },
+            map_partition_id: 0,
+            partition_stats: Default::default(),
+            file_id: None,
+            is_sort_shuffle: false,
+        }
+    }
+
+    #[test]
+    fn a_task_reads_only_its_own_jobs_blocks() {
+        let is_allowed = |second: &str| {
+            let (blocks, schema) =
+                (vec![block_of("own"), block_of(second)], Schema::empty().into());
+            let reader = ShuffleReaderExec::try_new(
+                1,
+                vec![blocks],
+                schema,
+                Partitioning::UnknownPartitioning(1),
+            );
+            only_carries_rows(&reader.unwrap(), &"own".to_owned().into())
+        };
+        assert_eq!(["own", "other", "../own"].map(is_allowed), [true, false, false]);
+    }
+}
